@@ -1,0 +1,18 @@
+import type { GroupRecord } from "./group-record.js";
+
+/** Stored state that is damaged, from a newer version or another owner's. It is left untouched; a person must look. */
+export class UnusableStateError extends Error {
+  override readonly name = "UnusableStateError";
+}
+
+/** Durable intent, one record a group. Calls for one group never overlap, and `load` comes first. */
+export interface StateStore {
+  /** Undefined if nothing was ever saved. Any error but an `UnusableStateError` may pass on a retry. */
+  load(groupId: string): Promise<GroupRecord | undefined>;
+  /**
+   * Replaces the record, whole or not at all, and resolves once that is durable. After a rejection either record
+   * may be the stored one, and the next save must still be able to succeed.
+   */
+  save(groupId: string, record: GroupRecord): Promise<void>;
+  close(): Promise<void>;
+}

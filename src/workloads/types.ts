@@ -1,0 +1,69 @@
+import type { WatchHealth } from "../cluster/types.js";
+
+export type Severity = "info" | "warning" | "error";
+
+/** A pod's top owner: a Deployment, not its ReplicaSet. A pod with no owner is its own workload. */
+export interface Workload {
+  readonly kind: string;
+  readonly namespace: string;
+  readonly name: string;
+}
+
+/** One cause in one container of one workload, however many pods it affects. */
+export interface Problem {
+  readonly class: string;
+  readonly severity: Severity;
+  readonly workload: Workload;
+  /** Empty when the cause is the pod's as a whole. */
+  readonly container: string;
+  readonly count: number;
+  /** Short and plain, such as "limit 256Mi". It holds no ages or counters, so it changes only with the cause. */
+  readonly message: string;
+  readonly examplePods: readonly string[];
+}
+
+/** Pods of one workload that would block a scale-down under the autoscaler's default settings. */
+export interface Blocker {
+  /** The autoscaler's own name for it, such as NotEnoughPdb. */
+  readonly reason: string;
+  readonly workload: Workload;
+  readonly count: number;
+  readonly message: string;
+  readonly examplePods: readonly string[];
+}
+
+/** Cores, bytes and devices. */
+export interface Usage {
+  readonly cpu: number;
+  readonly memory: number;
+  readonly gpu: number;
+}
+
+/** Replaced, never changed. Problems are sorted worst first, and equal input gives an equal summary. */
+export interface WorkloadSummary {
+  readonly pods: { readonly total: number; readonly ready: number };
+  readonly requested: Usage;
+  readonly problems: readonly Problem[];
+  readonly blockers: readonly Blocker[];
+}
+
+/** What changed since listeners were last told. */
+export interface WorkloadChange {
+  readonly groupIds: ReadonlySet<string>;
+  readonly unscheduled: boolean;
+  readonly health: boolean;
+}
+
+/** The aggregator as status sees it. */
+export interface Workloads {
+  /** The worst of the watches that it depends on. */
+  readonly health: WatchHealth;
+  /** Says which Nodes a group has now. An empty list forgets the group. */
+  assignNodes(groupId: string, nodeNames: readonly string[]): void;
+  /** The same object until something in it changes, like the next two. */
+  ofGroup(groupId: string): WorkloadSummary;
+  ofNode(nodeName: string): WorkloadSummary;
+  unscheduled(): readonly Problem[];
+  /** A burst of events arrives as one call, within 100 ms. Returns a function that ends the subscription. */
+  subscribe(listener: (change: WorkloadChange) => void): () => void;
+}
