@@ -51,13 +51,16 @@ export interface WorkloadSummary {
 export interface WorkloadChange {
   readonly groupIds: ReadonlySet<string>;
   readonly unscheduled: boolean;
+  /** `health` or `budgetsHealth`. */
   readonly health: boolean;
 }
 
 /** The aggregator as status sees it. */
 export interface Workloads {
-  /** The worst of the watches that it depends on. */
+  /** The worst of the watches that it depends on. A forbidden watch of budgets shows only in `budgetsHealth`. */
   readonly health: WatchHealth;
+  /** The watch of PodDisruptionBudgets. Blockers are complete only while both this and `health` are fresh. */
+  readonly budgetsHealth: WatchHealth;
   /** Says which Nodes a group has now. An empty list forgets the group. */
   assignNodes(groupId: string, nodeNames: readonly string[]): void;
   /** The same object until something in it changes, like the next two. */
