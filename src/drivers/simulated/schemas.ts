@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { duration } from "../duration-schema.js";
+
+const rate = z.number().min(0).max(1).default(0);
+const quota = z.int().min(0).optional();
+
+export const optionsSchema = z.strictObject({
+  kind: z.enum(["machines", "pool", "scaling-group"]).default("machines"),
+  bootDelay: duration().prefault("2s"),
+  callDelay: duration().prefault("0s"),
+  listLag: duration().prefault("0s"),
+  jobDuration: duration().prefault("30s"),
+  quota,
+  failureRate: rate,
+  lostReplyRate: rate,
+  bootFailureRate: rate,
+  seed: z.int().optional(),
+});
+
+export const machineSchema = z.strictObject({
+  quota,
+  bootDelay: duration().optional(),
+  joins: z.boolean().default(true),
+  nodeProviderId: z.enum(["same", "empty", "other"]).default("same"),
+});
+
+const hostSchema = z.strictObject({
+  name: z
+    .string()
+    .max(63)
+    .regex(/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/, "must be a Node's name: lower-case letters, digits, '-' and '.'"),
+  disabled: z.boolean().optional(),
+});
+
+export const poolMachineSchema = machineSchema.extend({
+  hosts: z
+    .array(hostSchema)
+    .refine((hosts) => new Set(hosts.map(({ name }) => name)).size === hosts.length, "names a host twice")
+    .optional(),
+});
+
+export type Options = z.output<typeof optionsSchema>;
+export type MachineSpec = z.output<typeof machineSchema>;
+export type PoolSpec = z.output<typeof poolMachineSchema>;
