@@ -1,0 +1,20 @@
+const OWNER_LABEL = "kubellows.dev/owner";
+const GROUP_LABEL = "kubellows.dev/group";
+
+interface Labelled {
+  readonly labels?: Readonly<Record<string, string>>;
+}
+
+/** The labels on everything that kubellows creates in a cluster. */
+export function ownerLabels(clusterName: string, groupId?: string): Record<string, string> {
+  return {
+    "app.kubernetes.io/managed-by": "kubellows",
+    [OWNER_LABEL]: clusterName,
+    ...(groupId === undefined ? {} : { [GROUP_LABEL]: groupId }),
+  };
+}
+
+/** The clusterName that an object is marked with, or undefined if no kubellows made it. */
+export function ownerOf(metadata: Labelled | undefined): string | undefined {
+  return metadata?.labels?.[OWNER_LABEL];
+}

@@ -1,0 +1,286 @@
+import { setImmediate } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import { backoffMs, sleep, type Clock } from "../support/clock.js";
+import type { Logger } from "../support/log.js";
+import { messageOf, plainText } from "../support/text.js";
+import type { KubeClient, Query } from "./client.js";
+import { hasStatus, KubeError } from "./kube-error.js";
+import type { WatchHealth } from "./types.js";
+import { WatchFreshness } from "./watch-freshness.js";
+
+// About a megabyte of pods, which parses in a few milliseconds.
+const PAGE_SIZE = 200;
+const PAGE_TIMEOUT_MS = 60_000;
+// A quiet stream looks like a dead one, and bookmarks come a minute apart. So each round of watching is short: opening
+// the next one shows that the link works, and replays whatever a dead connection swallowed.
+const ROUND_SECONDS = 5;
+const SILENCE_MS = 7000;
+// Only for a server that ignores `timeoutSeconds` and never falls silent.
+const LONGEST_ROUND_MS = 60 * 60_000;
+// The server accepts a watch first, and only then sends the backlog or says that the version is too old.
+const SETTLE_MS = 1000;
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 5000;
+const LONGEST_RETRY_AFTER_MS = 60_000;
+
+export interface WatchOptions<Raw, Slim> {
+  readonly client: KubeClient;
+  readonly clock: Clock;
+  readonly log: Logger;
+  /** Of the collection, such as `/api/v1/pods`. */
+  readonly path: string;
+  readonly query?: Query;
+  /** Only what this returns is kept. */
+  slim(raw: Raw): Slim;
+  /** A record that equals the one before causes no `onChange`. Deep equality by default. */
+  equal?(a: Slim, b: Slim): boolean;
+  /** `records` is up to date already. */
+  onChange(key: string, before: Slim | undefined, after: Slim | undefined): void;
+  onHealth(): void;
+}
+
+export interface ResourceWatch<Slim> {
+  readonly health: WatchHealth;
+  /** By `namespace/name`, or `name` for what has no namespace. */
+  readonly records: ReadonlyMap<string, Slim>;
+  stop(): void;
+}
+
+interface KubeObject {
+  readonly metadata: { readonly name: string; readonly namespace?: string; readonly resourceVersion: string };
+}
+
+interface Page {
+  readonly metadata: { readonly resourceVersion: string; readonly continue?: string };
+  readonly items: readonly KubeObject[] | null;
+}
+
+type WatchEvent =
+  | { readonly type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; readonly object: KubeObject }
+  | { readonly type: "ERROR"; readonly object: { code?: number; reason?: string; message?: string } };
+
+/** Mirrors a collection in memory until it is stopped, through any failure. Needs the verbs list and watch. */
+export function watchResource<Raw, Slim>(options: WatchOptions<Raw, Slim>): ResourceWatch<Slim> {
+  return new ListAndWatch(options);
+}
+
+class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
+  readonly records = new Map<string, Slim>();
+  readonly #options: WatchOptions<Raw, Slim>;
+  readonly #freshness: WatchFreshness;
+  readonly #stopped = new AbortController();
+  /** Where watching goes on from. Undefined while a list is needed. */
+  #version: string | undefined;
+  #failures = 0;
+  /** No object has come since the last round began. */
+  #quiet = false;
+  #lastHandlerError: string | undefined;
+
+  constructor(options: WatchOptions<Raw, Slim>) {
+    const { clock, log, path } = options;
+    this.#options = options;
+    this.#freshness = new WatchFreshness(clock, path, (health) => {
+      if (health.state === "fresh") log.info({ path, objects: this.records.size }, "the watch is up to date");
+      else log.warn({ path, state: health.state, cause: health.message }, "the watch is not up to date");
+      this.#guarded(() => options.onHealth());
+    });
+    void this.#run();
+  }
+
+  get health(): WatchHealth {
+    return this.#freshness.health;
+  }
+
+  stop(): void {
+    this.#stopped.abort();
+    this.#freshness.stop();
+  }
+
+  async #run(): Promise<void> {
+    const { signal } = this.#stopped;
+    while (!signal.aborted) {
+      let retryAfterMs = 0;
+      try {
+        if (this.#version === undefined) await this.#list();
+        else if (this.#quiet) await this.#probe();
+        if (await this.#watchOneRound()) continue;
+      } catch (error) {
+        if (isVersionUnusable(error)) this.#version = undefined;
+        if (error instanceof KubeError) retryAfterMs = Math.min(error.retryAfterMs ?? 0, LONGEST_RETRY_AFTER_MS);
+        this.#freshness.fail(messageOf(error), hasStatus(error, 403));
+      }
+      const delayMs = Math.max(retryAfterMs, backoffMs(++this.#failures, FIRST_RETRY_MS, LONGEST_RETRY_MS));
+      await sleep(this.#options.clock, delayMs, signal).catch(() => undefined);
+    }
+  }
+
+  /** Updates the records in place, so that a second list costs no second copy. */
+  async #list(): Promise<void> {
+    const startedAt = this.#options.clock.now();
+    const unseen = new Set(this.records.keys());
+    let metadata: Page["metadata"] | undefined;
+    do metadata = await this.#listPage(metadata?.continue, unseen);
+    while (metadata.continue);
+
+    let removed = 0;
+    for (const key of unseen) {
+      this.#remove(key);
+      if (++removed % PAGE_SIZE === 0) await this.#yield();
+    }
+    this.#version = metadata.resourceVersion;
+    this.#quiet = false;
+    // Later on only a watch that holds is proof, or one that always fails would make health flap with every list.
+    if (!this.#freshness.synced) this.#freshness.prove(startedAt);
+  }
+
+  async #listPage(continueToken: string | undefined, unseen: Set<string>): Promise<Page["metadata"]> {
+    const page = await this.#getPage({ limit: PAGE_SIZE, continue: continueToken });
+    await this.#yield();
+    for (const object of page.items ?? []) {
+      const key = keyOf(object);
+      unseen.delete(key);
+      this.#put(key, object);
+    }
+    return page.metadata;
+  }
+
+  /** An API server that has lost etcd still serves watches from its cache, with no events. It cannot serve a list. */
+  async #probe(): Promise<void> {
+    await this.#getPage({ limit: 1 }, SILENCE_MS);
+  }
+
+  async #getPage(paging: Query, timeoutMs = PAGE_TIMEOUT_MS): Promise<Page> {
+    const { client, path, query } = this.#options;
+    const { signal } = this.#stopped;
+    const page = await client.request<Partial<Page> | undefined>({
+      method: "GET",
+      path,
+      query: { ...query, ...paging },
+      signal,
+      timeoutMs,
+    });
+    // Taking some other answer for an empty list would report everything as deleted.
+    if (!page?.metadata?.resourceVersion || page.items === undefined) throw new Error(`GET ${path}: not a list`);
+    return page as Page;
+  }
+
+  /** Resolves to whether the stream held long enough for the next one to follow at once. */
+  async #watchOneRound(): Promise<boolean> {
+    const { client, clock, path, query } = this.#options;
+    this.#stopped.signal.throwIfAborted();
+    const round = new AbortController();
+    const abort = (): void => round.abort();
+    this.#stopped.signal.addEventListener("abort", abort);
+    let cancelSilence = clock.after(SILENCE_MS, abort);
+    let cancelSettle: (() => void) | undefined;
+    let settled = false;
+    let partialLine = "";
+
+    const onOpen = (): void => {
+      const openedAt = clock.now();
+      cancelSettle = clock.after(SETTLE_MS, () => {
+        settled = true;
+        this.#failures = 0;
+        this.#freshness.prove(openedAt);
+      });
+    };
+    const onText = async (text: string): Promise<void> => {
+      cancelSilence();
+      cancelSilence = clock.after(SILENCE_MS, abort);
+      const lines = (partialLine + text).split("\n");
+      partialLine = lines.pop() ?? "";
+      for (const line of lines) if (line.trim() !== "") this.#apply(line);
+      await this.#yield();
+    };
+
+    this.#quiet = true;
+    const watch = { watch: true, allowWatchBookmarks: true, timeoutSeconds: ROUND_SECONDS };
+    try {
+      await client.stream(
+        {
+          method: "GET",
+          path,
+          query: { ...query, ...watch, resourceVersion: this.#version },
+          signal: round.signal,
+          timeoutMs: LONGEST_ROUND_MS,
+        },
+        onOpen,
+        onText,
+      );
+    } catch (error) {
+      if (!round.signal.aborted) throw error;
+    } finally {
+      cancelSilence();
+      cancelSettle?.();
+      this.#stopped.signal.removeEventListener("abort", abort);
+    }
+    return settled;
+  }
+
+  #apply(line: string): void {
+    const event = this.#parse(line);
+    if (event.type === "ERROR") {
+      const { code = 500, reason, message = "" } = event.object;
+      throw new KubeError(`WATCH ${this.#options.path}: ${code} ${plainText(message)}`, code, reason);
+    }
+    this.#version = event.object.metadata.resourceVersion;
+    if (event.type === "BOOKMARK") return;
+    if (event.type === "DELETED") this.#remove(keyOf(event.object));
+    else this.#put(keyOf(event.object), event.object);
+    this.#quiet = false;
+    this.#freshness.extend();
+  }
+
+  #parse(line: string): WatchEvent {
+    try {
+      return JSON.parse(line) as WatchEvent;
+    } catch {
+      // Going on from the same version could bring the same line for ever.
+      this.#version = undefined;
+      throw new Error(`WATCH ${this.#options.path}: an event is not JSON`);
+    }
+  }
+
+  #put(key: string, object: KubeObject): void {
+    this.#guarded(() => {
+      const before = this.records.get(key);
+      const after = this.#options.slim(object as Raw);
+      if (before !== undefined && (this.#options.equal?.(before, after) ?? isDeepStrictEqual(before, after))) return;
+      this.records.set(key, after);
+      this.#options.onChange(key, before, after);
+    });
+  }
+
+  #remove(key: string): void {
+    const before = this.records.get(key);
+    if (this.records.delete(key)) this.#guarded(() => this.#options.onChange(key, before, undefined));
+  }
+
+  /** One object that a handler chokes on must not stop the rest, nor fill the log. */
+  #guarded(handler: () => void): void {
+    if (this.#stopped.signal.aborted) return;
+    try {
+      handler();
+    } catch (error) {
+      const cause = messageOf(error);
+      if (cause === this.#lastHandlerError) return;
+      this.#lastHandlerError = cause;
+      this.#options.log.error({ path: this.#options.path, cause }, "a watch handler failed");
+    }
+  }
+
+  /** Lets waiting RPCs run. */
+  async #yield(): Promise<void> {
+    await setImmediate();
+    this.#stopped.signal.throwIfAborted();
+  }
+}
+
+function keyOf({ metadata: { namespace, name } }: KubeObject): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+/** The version is too old, or, after etcd was restored from a backup, from the future. */
+function isVersionUnusable(error: unknown): boolean {
+  return hasStatus(error, 410) || (hasStatus(error, 504) && error.message.includes("Too large resource version"));
+}
