@@ -1,0 +1,41 @@
+import { status, type ServiceDefinition, type StatusObject, type UntypedServiceImplementation } from "@grpc/grpc-js";
+import { StatusService, type StatusServer, type WatchResponse } from "../generated/kubellows/v1/status.js";
+import { followStatus } from "../status/follow-status.js";
+import type { StatusModel } from "../status/model.js";
+import { plainText } from "../support/text.js";
+
+type Mutable<T> = T extends object ? { -readonly [Key in keyof T]: Mutable<T[Key]> } : T;
+
+/** The generated types ask for mutable lists, though encoding only reads them. Every field is still type-checked. */
+const asMessage = <T>(value: T): Mutable<T> => value as Mutable<T>;
+
+/** kubellows.v1.Status. */
+export function statusService(model: StatusModel): {
+  definition: ServiceDefinition;
+  implementation: UntypedServiceImplementation;
+} {
+  function unknownGroup(groupId: string): Partial<StatusObject> | undefined {
+    if (groupId === "" || model.group(groupId)) return undefined;
+    const known = plainText(model.groupIds().join(", "));
+    return { code: status.NOT_FOUND, details: `there is no group ${plainText(groupId, 64)}; the groups are: ${known}` };
+  }
+
+  const implementation: StatusServer = {
+    get({ request: { group } }, callback) {
+      const error = unknownGroup(group);
+      if (error) return callback(error);
+      callback(null, asMessage(model.status(group ? [group] : undefined)));
+    },
+    watch(call) {
+      const error = unknownGroup(call.request.group);
+      if (error) return void call.emit("error", error);
+      followStatus(model, {
+        groupId: call.request.group || undefined,
+        stream: call,
+        encode: (update): WatchResponse => asMessage(update),
+        stopped: () => call.emit("error", { code: status.UNAVAILABLE, details: "kubellows is stopping" }),
+      });
+    },
+  };
+  return { definition: StatusService, implementation };
+}

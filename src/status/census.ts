@@ -1,0 +1,90 @@
+import type { NodeIndex } from "../cluster/types.js";
+import type { GroupView, MemberPhase, MemberView } from "../groups/types.js";
+import { usageOf } from "../workloads/usage.js";
+import type { Amounts, BlockerStatus, Readiness } from "./types.js";
+
+const NOTHING: Amounts = { cpu: 0, memory: 0, gpu: 0 };
+
+/** One member, joined with its Node. */
+export interface Standing {
+  readonly ready: boolean;
+  /** The Node whose pods count as this member's. */
+  readonly podNode?: string;
+  readonly allocatable: Amounts;
+  readonly blocker?: BlockerStatus;
+}
+
+export function standingOf(member: MemberView, view: GroupView, nodes: NodeIndex | undefined): Standing {
+  // A machine that is switched off on purpose would otherwise be reported as a lost Node.
+  if (member.phase === "deleting") return { ready: false, allocatable: NOTHING };
+  const template = view.config.template.allocatable;
+  if (!nodes) {
+    const up = member.phase === "running" || member.phase === "joined";
+    if (!up) return { ready: false, allocatable: NOTHING };
+    const ready = ["running", "unknown", undefined].includes(member.machineState);
+    return { ready, podNode: member.nodeName ?? member.machineName ?? member.name, allocatable: usageOf(template) };
+  }
+  if (member.nodeName === undefined) return { ready: false, allocatable: NOTHING };
+  const node = nodes.byName(member.nodeName);
+  return {
+    ready: member.nodeReady,
+    podNode: member.nodeName,
+    allocatable: usageOf(node?.allocatable ?? template),
+    blocker: node?.scaleDownDisabled ? annotationBlocker(node.name) : undefined,
+  };
+}
+
+function annotationBlocker(nodeName: string): BlockerStatus {
+  return {
+    reason: "ScaleDownDisabledAnnotation",
+    workload: { kind: "Node", namespace: "", name: nodeName },
+    count: 1,
+    message: "annotated scale-down-disabled",
+    examplePods: [],
+  };
+}
+
+/** All that takes a walk over a group's members. Pod events leave it alone. */
+export interface Census {
+  readonly nodes: Readiness;
+  readonly phases: Readonly<Record<MemberPhase, number>>;
+  readonly outdated: number;
+  readonly allocatable: Amounts;
+  readonly podNodes: readonly string[];
+  readonly blockers: readonly BlockerStatus[];
+  readonly failed: readonly MemberView[];
+  /** Have joined, and are not ready now. */
+  readonly notReady: readonly MemberView[];
+  readonly troubled: readonly MemberView[];
+}
+
+export function takeCensus(view: GroupView, nodeIndex: NodeIndex | undefined): Census {
+  const nodes = { total: 0, ready: 0 };
+  const phases = { requested: 0, starting: 0, running: 0, joined: 0, failed: 0, deleting: 0 };
+  const allocatable = { ...NOTHING };
+  const podNodes: string[] = [];
+  const blockers: BlockerStatus[] = [];
+  const failed: MemberView[] = [];
+  const notReady: MemberView[] = [];
+  const troubled: MemberView[] = [];
+  let outdated = 0;
+  for (const member of view.members) {
+    phases[member.phase]++;
+    if (member.trouble !== undefined) troubled.push(member);
+    if (member.phase === "deleting") continue;
+    const standing = standingOf(member, view, nodeIndex);
+    nodes.total++;
+    if (standing.ready) nodes.ready++;
+    else if (member.phase === "joined") notReady.push(member);
+    if (member.phase === "failed") failed.push(member);
+    if (member.outdated) outdated++;
+    if (standing.podNode !== undefined) podNodes.push(standing.podNode);
+    if (standing.blocker) blockers.push(standing.blocker);
+    allocatable.cpu += standing.allocatable.cpu;
+    allocatable.memory += standing.allocatable.memory;
+    allocatable.gpu += standing.allocatable.gpu;
+  }
+  // Adding fractions of a core leaves noise in the last digits.
+  allocatable.cpu = Math.round(allocatable.cpu * 1000) / 1000;
+  return { nodes, phases, outdated, allocatable, podNodes, blockers, failed, notReady, troubled };
+}

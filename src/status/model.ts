@@ -1,0 +1,162 @@
+import { isDeepStrictEqual } from "node:util";
+import type { NodeRecord } from "../cluster/types.js";
+import type { GroupReader } from "../groups/types.js";
+import type { Clock } from "../support/clock.js";
+import type { WorkloadChange } from "../workloads/types.js";
+import type { Census } from "./census.js";
+import type { Watches } from "./conditions.js";
+import type { DebugLines } from "./debug-lines.js";
+import { GroupTracker, watchesOf, type Sources } from "./group-tracker.js";
+import { logProblemChanges } from "./log-changes.js";
+import type { GroupStatus, GroupSummary, ProblemStatus, SizeSample, Status } from "./types.js";
+
+const NO_LINES: DebugLines = { full: "", brief: "" };
+const NODE_BURST_MS = 100;
+
+export interface StatusListener {
+  /** Something may have changed: in that group (which may be gone), or among the unscheduled pods if there is none. */
+  changed(groupId?: string): void;
+  stopped?(): void;
+}
+
+/** Joins the engine's groups with their Nodes and pods. Every view of status reads from here. */
+export class StatusModel {
+  readonly clock: Clock;
+  readonly #groups: GroupReader;
+  readonly #sources: Sources;
+  readonly #trackers = new Map<string, GroupTracker>();
+  readonly #listeners = new Set<StatusListener>();
+  readonly #subscriptions: (() => void)[];
+  readonly #changedNodes = new Set<string>();
+  #cancelNodeBurst: (() => void) | undefined;
+  #unscheduled: readonly ProblemStatus[] = [];
+
+  constructor({ groups, ...sources }: Sources & { readonly groups: GroupReader }) {
+    this.clock = sources.clock;
+    this.#groups = groups;
+    this.#sources = sources;
+    for (const view of groups.views()) this.#track(view.config.id);
+    this.#readUnscheduled();
+    this.#subscriptions = [
+      groups.subscribe((groupId) => this.#track(groupId)),
+      sources.workloads.subscribe((change) => this.#workloadsChanged(change)),
+    ];
+    const unsubscribe = sources.nodes?.subscribe({
+      changed: (before, after) => this.#nodeChanged(before, after),
+      healthChanged: () => this.#resummarise(this.#trackers.keys()),
+    });
+    if (unsubscribe) this.#subscriptions.push(unsubscribe);
+  }
+
+  /** The same object until the text changes. */
+  debugLines(groupId: string): DebugLines {
+    return this.#track(groupId)?.debug ?? NO_LINES;
+  }
+
+  /** In the order of the configuration. */
+  groupIds(): string[] {
+    return this.#groups.views().map((view) => view.config.id);
+  }
+
+  /** The same object until something in it changes. */
+  group(groupId: string): GroupStatus | undefined {
+    return this.#track(groupId)?.status();
+  }
+
+  /** Every group without its members, at no cost for each of them. */
+  summaries(): { readonly summary: GroupSummary; readonly census: Census }[] {
+    return [...this.#trackers.values()];
+  }
+
+  history(groupId: string): readonly SizeSample[] {
+    return this.#trackers.get(groupId)?.history ?? [];
+  }
+
+  /** The same object until something in it changes. */
+  unscheduled(): readonly ProblemStatus[] {
+    return this.#unscheduled;
+  }
+
+  status(groupIds: readonly string[] = this.groupIds()): Status {
+    return { groups: groupIds.flatMap((id) => this.group(id) ?? []), unscheduled: this.#unscheduled };
+  }
+
+  watches(): Watches {
+    return watchesOf(this.#sources);
+  }
+
+  /** Listeners are called in the middle of a change, and should only note it. Returns a function that unsubscribes. */
+  subscribe(listener: StatusListener): () => void {
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
+  }
+
+  stop(): void {
+    for (const unsubscribe of this.#subscriptions) unsubscribe();
+    this.#cancelNodeBurst?.();
+    for (const listener of this.#listeners) listener.stopped?.();
+    this.#listeners.clear();
+  }
+
+  /** Reads call this too, so that they are current whichever of the engine's listeners is told first. */
+  #track(groupId: string): GroupTracker | undefined {
+    const view = this.#groups.view(groupId);
+    let tracker = this.#trackers.get(groupId);
+    if (tracker?.view === view) return tracker;
+    if (!view) {
+      tracker = undefined;
+      this.#trackers.delete(groupId);
+      this.#sources.workloads.assignNodes(groupId, []);
+    } else if (tracker) {
+      tracker.recount(view);
+    } else {
+      tracker = new GroupTracker(view, this.#sources);
+      this.#trackers.set(groupId, tracker);
+    }
+    this.#notify(groupId);
+    return tracker;
+  }
+
+  #workloadsChanged({ groupIds, unscheduled, health }: WorkloadChange): void {
+    this.#resummarise(health ? this.#trackers.keys() : groupIds);
+    if (unscheduled) this.#readUnscheduled();
+  }
+
+  #resummarise(groupIds: Iterable<string>): void {
+    for (const groupId of groupIds) {
+      this.#trackers.get(groupId)?.resummarise();
+      this.#notify(groupId);
+    }
+  }
+
+  #readUnscheduled(): void {
+    const problems = this.#sources.workloads.unscheduled();
+    if (isDeepStrictEqual(problems, this.#unscheduled)) return;
+    logProblemChanges(this.#sources.log, this.#unscheduled, problems);
+    this.#unscheduled = problems;
+    this.#notify();
+  }
+
+  /** Readiness reaches us through the engine's view. Heartbeats, which are most of the traffic, stop here. */
+  #nodeChanged(before: NodeRecord | undefined, after: NodeRecord | undefined): void {
+    const node = after ?? before;
+    const same =
+      before?.scaleDownDisabled === after?.scaleDownDisabled &&
+      isDeepStrictEqual(before?.allocatable, after?.allocatable);
+    if (same || !node) return;
+    this.#changedNodes.add(node.name);
+    this.#cancelNodeBurst ??= this.clock.after(NODE_BURST_MS, () => {
+      this.#cancelNodeBurst = undefined;
+      for (const [groupId, tracker] of this.#trackers) {
+        if (!tracker.census.podNodes.some((name) => this.#changedNodes.has(name))) continue;
+        tracker.nodesChanged();
+        this.#notify(groupId);
+      }
+      this.#changedNodes.clear();
+    });
+  }
+
+  #notify(groupId?: string): void {
+    for (const listener of this.#listeners) listener.changed(groupId);
+  }
+}

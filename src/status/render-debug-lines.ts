@@ -1,0 +1,97 @@
+import type { WatchHealth } from "../cluster/types.js";
+import type { GroupView } from "../groups/types.js";
+import { plainText, plural } from "../support/text.js";
+import type { Census } from "./census.js";
+import type { DebugLines } from "./debug-lines.js";
+import type { GroupSummary } from "./types.js";
+import { describeFinding } from "./wording.js";
+
+const FULL_BYTES = 2048;
+const BRIEF_BYTES = 256;
+const ITEM_BYTES = 300;
+const SEPARATOR = " | ";
+
+/** Made into text only if there may be room for it, since a group can have thousands. */
+type Item = () => string;
+
+export function renderDebugLines(view: GroupView, census: Census, group: GroupSummary, pods: WatchHealth): DebugLines {
+  const head = `${group.id}: ${sizePart(group)}${SEPARATOR}${podsPart(group, pods)}`;
+  const items = itemsOf(view, census, group);
+  const texts: string[] = [];
+  let length = 0;
+  for (const item of items) {
+    if (length > FULL_BYTES) break;
+    const text = cut(quotable(item()), ITEM_BYTES);
+    texts.push(text);
+    length += text.length;
+  }
+  return { full: fit(head, texts, items.length, FULL_BYTES), brief: fit(head, texts, items.length, BRIEF_BYTES) };
+}
+
+function sizePart({ nodes, minSize, maxSize, paused }: GroupSummary): string {
+  return `${nodes.ready}/${nodes.total} nodes ready (min ${minSize}, max ${maxSize}${paused ? ", paused" : ""})`;
+}
+
+function podsPart({ pods }: GroupSummary, { state }: WatchHealth): string {
+  const counts = `${pods.ready}/${pods.total} pods ready`;
+  return {
+    fresh: counts,
+    stale: `${counts} (stale)`,
+    unsynced: "pods not synced yet",
+    forbidden: "pods not watched (forbidden)",
+    off: "pods not watched",
+  }[state];
+}
+
+/** Worst first. Pods that are merely starting or stopping are left out: the counts show them. */
+function itemsOf({ driver, notLoaded }: GroupView, census: Census, group: GroupSummary): Item[] {
+  const { failed, notReady, troubled } = census;
+  const problems = (severity: string): Item[] =>
+    group.problems
+      .filter((problem) => problem.severity === severity)
+      .map((problem) => () => `${severity} ${describeFinding(problem)}`);
+  const when = (applies: boolean, item: Item): Item[] => (applies ? [item] : []);
+  const members = (some: readonly unknown[]): string => plural(some.length, "member");
+  const failure = failed[0]?.failure;
+  return [
+    ...(driver.state === "failing" ? [() => `error driver failing (${driver.message})`] : []),
+    ...when(notLoaded !== undefined, () => `warning not loaded (${notLoaded})`),
+    ...when(failed.length > 0, () => `error ${members(failed)} failed (${failure?.code}: ${failure?.message})`),
+    ...problems("error"),
+    ...when(notReady.length > 0, () => `warning ${members(notReady)} not ready (${notReady[0]?.name})`),
+    ...when(troubled.length > 0, () => `warning ${members(troubled)} in trouble (${troubled[0]?.trouble})`),
+    ...problems("warning"),
+    ...when(group.unmatched.length > 0, () => `warning ${plural(group.unmatched.length, "unmatched machine")}`),
+    ...group.blockers.map((blocker) => () => `blocker ${describeFinding(blocker)}`),
+    ...when(group.outdated > 0, () => `info ${plural(group.outdated, "member")} outdated`),
+  ];
+}
+
+/** The head, as many whole items as fit, and a count of the rest. The worst item is shortened rather than left out. */
+function fit(head: string, texts: readonly string[], itemCount: number, limit: number): string {
+  const more = (shown: number): string => (shown < itemCount ? `${SEPARATOR}+${itemCount - shown} more` : "");
+  let line = head;
+  let used = Buffer.byteLength(head);
+  let shown = 0;
+  for (const text of texts) {
+    const room = limit - used - SEPARATOR.length - more(shown + 1).length;
+    const bytes = Buffer.byteLength(text);
+    if (bytes > room && shown > 0) break;
+    line += SEPARATOR + cut(text, room);
+    used += SEPARATOR.length + bytes;
+    shown++;
+  }
+  return line + more(shown);
+}
+
+/** Nothing that a JSON printer would escape as a quote or a line, and nothing that looks like our separator. */
+function quotable(text: string): string {
+  return plainText(text).replaceAll('"', "'").replace(/[\\|]/g, "/");
+}
+
+function cut(text: string, maxBytes: number): string {
+  if (Buffer.byteLength(text) <= maxBytes) return text;
+  // encodeInto never splits a character.
+  const { read } = new TextEncoder().encodeInto(text, new Uint8Array(Math.max(maxBytes - 3, 0)));
+  return `${text.slice(0, read)}...`;
+}
