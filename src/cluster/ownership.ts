@@ -18,3 +18,9 @@ export function ownerLabels(clusterName: string, groupId?: string): Record<strin
 export function ownerOf(metadata: Labelled | undefined): string | undefined {
   return metadata?.labels?.[OWNER_LABEL];
 }
+
+/** For an error about an object that is someone else's. */
+export function describeOwner(metadata: Labelled | undefined): string {
+  const owner = ownerOf(metadata);
+  return owner === undefined ? "something other than kubellows" : `the kubellows with clusterName ${owner}`;
+}
