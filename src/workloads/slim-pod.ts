@@ -1,0 +1,73 @@
+import { drainRuleOf, SYSTEM_NAMESPACE, type DrainRule } from "./drain-rule.js";
+import { internName, internObject } from "./intern.js";
+import { podRequests } from "./pod-requests.js";
+import { podStateOf, type PodState } from "./pod-state.js";
+import { timeOf, type Labels, type RawPod } from "./raw-pod.js";
+import { topOwnerOf, type Owner } from "./top-owner.js";
+import { usageOf } from "./usage.js";
+
+/** Controllers give these a different value on each pod. Kept in the profile, they would stop it from being shared. */
+export const PER_POD_LABELS: readonly string[] = [
+  "statefulset.kubernetes.io/pod-name",
+  "apps.kubernetes.io/pod-index",
+  "batch.kubernetes.io/job-completion-index",
+];
+
+/** What the pods of one workload have in common. They all point to one copy. */
+export interface PodProfile {
+  readonly namespace: string;
+  readonly owner?: Owner;
+  /** Only of pods that a budget could hold back. */
+  readonly labels: Labels;
+  readonly drain: DrainRule;
+  // Whole numbers, so that sums are exact.
+  readonly milliCpu: number;
+  readonly memory: number;
+  readonly gpu: number;
+}
+
+/** All that is kept of a pod. Its name is in the key that it is stored under. */
+export interface PodRecord {
+  /** Empty until it is scheduled. */
+  readonly nodeName: string;
+  readonly profile: PodProfile;
+  readonly state: PodState;
+  readonly ownLabels: Labels | undefined;
+  /** Only in kube-system, where age decides whether a pod blocks a scale-down. */
+  readonly createdAt: number | undefined;
+}
+
+export function slimPod(pod: RawPod, now: number): PodRecord {
+  const namespace = pod.metadata.namespace ?? "default";
+  const drain = drainRuleOf(pod);
+  const { shared, own } = splitLabels((drain.is === "replicated" && pod.metadata.labels) || {});
+  const { cpu, memory, gpu } = usageOf(podRequests(pod));
+  return {
+    nodeName: internName(pod.spec?.nodeName ?? ""),
+    profile: internObject({
+      namespace,
+      owner: topOwnerOf(pod),
+      labels: shared,
+      drain,
+      milliCpu: whole(cpu * 1000),
+      memory: whole(memory),
+      gpu: whole(gpu),
+    }),
+    state: podStateOf(pod, now),
+    ownLabels: own,
+    createdAt: namespace === SYSTEM_NAMESPACE ? timeOf(pod.metadata.creationTimestamp) : undefined,
+  };
+}
+
+function splitLabels(labels: Labels): { shared: Labels; own?: Labels } {
+  if (!PER_POD_LABELS.some((key) => key in labels)) return { shared: labels };
+  const entries = Object.entries(labels);
+  return {
+    shared: Object.fromEntries(entries.filter(([key]) => !PER_POD_LABELS.includes(key))),
+    own: Object.fromEntries(entries.filter(([key]) => PER_POD_LABELS.includes(key))),
+  };
+}
+
+function whole(amount: number): number {
+  return Math.min(Math.round(amount), Number.MAX_SAFE_INTEGER);
+}
