@@ -1,0 +1,122 @@
+import type { Resources } from "../support/quantity.js";
+import { DEFAULT_PODS } from "./check-groups.js";
+import type { LoadedDriver } from "./read-drivers.js";
+import type { GroupMachine } from "./read-machines.js";
+import type { GroupSettings, Settings } from "./settings-schema.js";
+import type { AutoscalingOverrides, Config, DriverConfig, GroupConfig, NodeTemplate } from "./types.js";
+import { compileUserData } from "./user-data.js";
+
+/** Puts the parts of a configuration together, once none of them has a problem. */
+export function assembleConfig(
+  settings: Settings,
+  drivers: ReadonlyMap<string, LoadedDriver>,
+  machines: readonly GroupMachine[],
+): Omit<Config, "secrets" | "files" | "warnings"> {
+  const { clusterName, logLevel, server, http, kubernetes, state, gpuLabel, pricing } = settings;
+  return {
+    clusterName,
+    logLevel,
+    server: {
+      address: server.address,
+      tls: server.tls,
+      allowedClients: server.allowedClients,
+      maxMessageBytes: server.maxMessageSize,
+      maxStreams: server.maxStreams,
+      idleTimeoutMs: server.idleTimeout,
+    },
+    http,
+    kubernetes: kubernetes && {
+      connection: kubernetes.kubeconfig ? { kind: "kubeconfig", path: kubernetes.kubeconfig } : { kind: "inCluster" },
+      namespace: kubernetes.namespace,
+      watchPods: kubernetes.watchPods,
+      statusResources: kubernetes.statusResources,
+      leaderElection: kubernetes.leaderElection,
+    },
+    state: state.configMaps ? { kind: "configMaps" } : { kind: "directory", directory: state.directory },
+    gpuLabel,
+    pricing,
+    drivers: Object.entries(settings.drivers).map(([name, driver]) =>
+      driverOf(name, driver, present(drivers.get(name))),
+    ),
+    groups: settings.groups.map((group, index) =>
+      groupOf(clusterName, group, present(machines[index]), present(drivers.get(group.driver))),
+    ),
+  };
+}
+
+function present<T>(part: T | undefined): T {
+  if (part === undefined) throw new Error("a part of the configuration was not read, and no problem was reported");
+  return part;
+}
+
+function driverOf(name: string, driver: Settings["drivers"][string], loaded: LoadedDriver): DriverConfig {
+  return {
+    name,
+    use: typeof driver.use === "string" ? driver.use : "embedded",
+    ...loaded,
+    pollIntervalMs: driver.pollInterval,
+    timeoutMs: driver.timeout,
+    concurrency: driver.concurrency,
+    requestsPerSecond: driver.requestsPerSecond,
+    listLagMs: driver.listLag,
+  };
+}
+
+function groupOf(
+  clusterName: string,
+  group: GroupSettings,
+  { machine, userData, revision }: GroupMachine,
+  { definition }: LoadedDriver,
+): GroupConfig {
+  const template = templateOf(group.template);
+  return {
+    id: group.id,
+    driver: group.driver,
+    minSize: group.minSize,
+    maxSize: group.maxSize,
+    machine,
+    template,
+    pricePerHour: group.pricePerHour,
+    userData: userData === undefined ? undefined : compileUserData(userData, clusterName, group.id, template),
+    joinToken: { groups: group.joinToken.groups, ttlMs: group.joinToken.ttl },
+    revision,
+    paused: group.paused,
+    autoscaling: overridesOf(group.autoscaling),
+    provisionTimeoutMs: group.provisionTimeout,
+    vanishGraceMs: group.vanishGrace,
+    tombstoneTtlMs: group.tombstoneTtl,
+    hostCooldownMs: group.hostCooldown,
+    deleteNodes: group.deleteNodes ?? definition.kind !== "pool",
+  };
+}
+
+function templateOf({ reserved, labels, taints, ...given }: GroupSettings["template"]): NodeTemplate {
+  const capacity: Resources = { ...withoutUndefined(given.capacity), pods: given.capacity.pods ?? DEFAULT_PODS };
+  const allocatable = Object.entries(capacity).map(([name, amount]): [string, number] => {
+    const rest = amount - (reserved[name] ?? 0);
+    // In binary, 0.3 less 0.1 is not 0.2.
+    return [name, name === "cpu" ? Math.round(rest * 1000) / 1000 : rest];
+  });
+  return {
+    capacity,
+    allocatable: Object.fromEntries(allocatable),
+    labels,
+    taints: taints.map(({ key, value, effect }) => (value ? { key, value, effect } : { key, effect })),
+  };
+}
+
+function overridesOf(given: GroupSettings["autoscaling"]): AutoscalingOverrides | undefined {
+  const overrides = withoutUndefined({
+    scaleDownUtilizationThreshold: given.scaleDownUtilizationThreshold,
+    scaleDownGpuUtilizationThreshold: given.scaleDownGpuUtilizationThreshold,
+    scaleDownUnneededTimeMs: given.scaleDownUnneededTime,
+    scaleDownUnreadyTimeMs: given.scaleDownUnreadyTime,
+    maxNodeProvisionTimeMs: given.maxNodeProvisionTime,
+    ignoreDaemonSetsUtilization: given.ignoreDaemonSetsUtilization,
+  });
+  return Object.keys(overrides).length > 0 ? overrides : undefined;
+}
+
+function withoutUndefined<T extends object>(value: T): T {
+  return Object.fromEntries(Object.entries(value).filter(([, item]) => item !== undefined)) as T;
+}

@@ -1,0 +1,116 @@
+import { formatDuration } from "../support/duration.js";
+import { formatQuantity } from "../support/quantity.js";
+import { isPlainMap, valueAt, type KeyPath } from "./key-path.js";
+import type { Reading } from "./reading.js";
+import type { GroupSettings, PartialSettings } from "./settings-schema.js";
+import { closestTo, suggestion } from "./suggestion.js";
+import { isLabelKey, LABEL_KEY_RULE, STANDARD_RESOURCES } from "./template-schema.js";
+import type { ValidParts } from "./valid-parts.js";
+
+type Group = ValidParts<GroupSettings>;
+type Template = NonNullable<Group["template"]>;
+
+export const DEFAULT_PODS = 110;
+const AUTOSCALER_PROVISION_TIME_MS = 15 * 60_000;
+
+/** The rules that span a group's keys, or several groups. */
+export function checkGroups({ groups, drivers }: PartialSettings, reading: Reading): void {
+  if (groups?.length === 0) reading.warn(["groups"], "is empty, so there is nothing to scale");
+  const firstUse = new Map<string, number>();
+  for (const [index, group = {}] of groups?.entries() ?? []) {
+    const at = ["groups", index];
+    const { id, driver, minSize, maxSize, template = {} } = group;
+    if (id !== undefined) {
+      if (firstUse.has(id)) reading.error([...at, "id"], `duplicate id: groups[${firstUse.get(id)}] is ${id} too`);
+      else firstUse.set(id, index);
+    }
+    if (driver !== undefined && drivers && !Object.hasOwn(drivers, driver)) {
+      reading.error(
+        [...at, "driver"],
+        `there is no ${driver} under drivers${suggestion(driver, Object.keys(drivers))}`,
+      );
+    }
+    if (minSize !== undefined && maxSize !== undefined && minSize > maxSize) {
+      reading.error([...at, "minSize"], `is ${minSize}, which is more than maxSize (${maxSize})`);
+    }
+    checkResourceNames(template, [...at, "template"], reading);
+    checkAmounts(template, [...at, "template"], reading);
+    checkLabelsAndTaints(template, [...at, "template"], reading);
+    warnOfAutoscalerTraps(group, at, reading);
+  }
+}
+
+function checkResourceNames(template: Template, at: KeyPath, reading: Reading): void {
+  for (const section of ["capacity", "reserved"] as const) {
+    for (const [name, amount = 0] of Object.entries(template[section] ?? {})) {
+      const path = [...at, section, name];
+      if (STANDARD_RESOURCES.includes(name)) continue;
+      if (!name.includes("/") && !/^(hugepages-\d+[KMG]i|attachable-volumes-.+)$/.test(name)) {
+        const meant = closestTo(name, STANDARD_RESOURCES);
+        const hint = meant ? `did you mean ${meant}?` : "an extended one needs a prefix, as in nvidia.com/gpu";
+        reading.error(path, `unknown resource; ${hint}`);
+      } else if (!isLabelKey(name)) reading.error(path, LABEL_KEY_RULE);
+      else if (!Number.isInteger(amount)) reading.error(path, "must be a whole number");
+    }
+  }
+}
+
+function checkAmounts({ capacity, reserved = {} }: Template, at: KeyPath, reading: Reading): void {
+  if (!capacity) return;
+  const isGiven = (name: string): boolean => reading.isSet(...at, "capacity", name);
+  for (const name of ["cpu", "memory", "pods"]) {
+    if (capacity[name] === 0) reading.error([...at, "capacity", name], "must be more than 0");
+    if (name !== "pods" && !isGiven(name)) {
+      reading.warn(
+        [...at, "capacity"],
+        `has no ${name}, so a pod that requests any will not scale this group from zero`,
+      );
+    }
+  }
+  for (const [name, amount = 0] of Object.entries(reserved)) {
+    const whole = isGiven(name) ? capacity[name] : name === "pods" ? DEFAULT_PODS : 0;
+    if (whole === undefined || amount <= whole) continue;
+    const [part, all] = [amount, whole].map((each) => formatQuantity(name, each));
+    reading.error([...at, "reserved", name], `is ${part}, which is more than the capacity (${all})`);
+  }
+}
+
+function checkLabelsAndTaints({ taints = [] }: Template, at: KeyPath, reading: Reading): void {
+  const labels = valueAt(reading.source.value, [...at, "labels"]);
+  for (const [key, value] of Object.entries(isPlainMap(labels) ? labels : {})) {
+    const path = [...at, "labels", key];
+    if (!isLabelKey(key)) {
+      reading.error(path, `the key ${LABEL_KEY_RULE}`);
+    } else if (key === "kubernetes.io/hostname") {
+      reading.error(path, "differs from Node to Node, and the kubelet sets it; remove it");
+    } else if (value === null) {
+      reading.error(path, 'null is ambiguous: write "" for an empty value, or "null" for that word');
+    }
+  }
+  const seen = new Set<string>();
+  for (const [index, taint] of taints.entries()) {
+    if (!taint) continue;
+    const identity = `${taint.key}:${taint.effect}`;
+    if (seen.has(identity)) reading.error([...at, "taints", index], `duplicate taint: ${identity} is there already`);
+    seen.add(identity);
+  }
+}
+
+function warnOfAutoscalerTraps({ autoscaling = {}, provisionTimeout = 0 }: Group, at: KeyPath, reading: Reading): void {
+  if (Object.values(autoscaling).some((value) => value !== undefined)) {
+    reading.warn(
+      [...at, "autoscaling"],
+      "with any override, cluster-autoscaler 1.35 and later drop --max-node-startup-time to 0 for this group: a new " +
+        "Node counts as unready until it is Ready, which can cause a second scale-up. Prefer the autoscaler's own flags",
+    );
+  }
+  const { maxNodeProvisionTime } = autoscaling;
+  const limitMs = maxNodeProvisionTime ?? AUTOSCALER_PROVISION_TIME_MS;
+  if (provisionTimeout < limitMs) return;
+  const limit = maxNodeProvisionTime ? "autoscaling.maxNodeProvisionTime" : "the default --max-node-provision-time";
+  reading.warn(
+    [...at, "provisionTimeout"],
+    `${formatDuration(provisionTimeout)} is not shorter than ${limit} (${formatDuration(limitMs)}), so the autoscaler ` +
+      "gives up on a machine before it is told why; shorten this one, or raise that one",
+  );
+}

@@ -1,0 +1,61 @@
+import { dirname, resolve } from "node:path";
+import { withConfigDirectory } from "../drivers/config-path.js";
+import { plainText } from "../support/text.js";
+import { applySchema } from "./apply-schema.js";
+import { assembleConfig } from "./assemble-config.js";
+import { checkGroups } from "./check-groups.js";
+import { checkSettings } from "./check-settings.js";
+import { ConfigError } from "./config-error.js";
+import { isPlainMap } from "./key-path.js";
+import { parseSource } from "./parse-source.js";
+import { readDrivers } from "./read-drivers.js";
+import { readMachines } from "./read-machines.js";
+import { cannotRead, readText } from "./read-text.js";
+import { Reading, type Source } from "./reading.js";
+import { explainIssues } from "./schema-issues.js";
+import { settingsSchema, type Settings } from "./settings-schema.js";
+import type { Config } from "./types.js";
+import { validParts } from "./valid-parts.js";
+
+/** Reads a YAML or JSON file, the secrets that it names and its drivers. Throws a ConfigError with every problem. */
+export async function loadConfig(file: string): Promise<Config> {
+  const text = await readText(file).catch((error: unknown) => {
+    throw new ConfigError([plainText(cannotRead(file, error))]);
+  });
+  const reading = new Reading(parseSource(file, text), dirname(resolve(file)));
+  reading.files.add(resolve(file));
+  return readConfig(reading);
+}
+
+/** The same for a configuration that a program has built. There, a driver's `use` may be the driver itself. */
+export function configFromObject(value: unknown, baseDirectory: string): Promise<Config> {
+  const source: Source = { value, problems: [], locate: () => ({ offset: 0, place: "" }), spellingOf: () => undefined };
+  return readConfig(new Reading(source, resolve(baseDirectory)));
+}
+
+async function readConfig(reading: Reading): Promise<Config> {
+  const { input, issues, output } = await applySchema(settingsSchema, ownKeysOf(reading), [], reading);
+  for (const { path, message } of explainIssues(settingsSchema, input, issues)) reading.error(path, message);
+  const settings = withConfigDirectory(reading.directory, () => validParts(settingsSchema, input)) ?? {};
+  await checkSettings(settings, reading);
+  checkGroups(settings, reading);
+  const drivers = await readDrivers(settings, reading);
+  const machines = await readMachines(settings, drivers, reading);
+  const warnings = reading.conclude();
+  return {
+    // `conclude` has thrown if there was an issue, and so no output.
+    ...assembleConfig(output as Settings, drivers, machines),
+    secrets: [...reading.secrets],
+    files: [...reading.files],
+    warnings,
+  };
+}
+
+/** Leaves out `$schema`, which is for editors, and `x-*`, which hold anchors. */
+function ownKeysOf({ source }: Reading): object {
+  if (isPlainMap(source.value)) {
+    return Object.fromEntries(Object.entries(source.value).filter(([key]) => !/^(\$schema$|x-)/.test(key)));
+  }
+  const parts = [source.locate([]).place, "the top level must be a map with clusterName, drivers and groups"];
+  throw new ConfigError([parts.filter(Boolean).join(": ")]);
+}
