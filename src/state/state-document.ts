@@ -18,19 +18,19 @@ const documentSchema = z.object({
   owner: z.string(),
   group: z.string(),
   sha256: z.string(),
-  record: z.looseObject({}),
+  record: z.looseObject({}).nullable(),
 });
 
-/** The text that either store keeps for one group. */
-export function encodeDocument({ owner, group }: DocumentIdentity, record: GroupRecord): string {
-  const body = JSON.stringify(record);
+/** The text that either store keeps for one group. With no record, it says that nothing has been saved yet. */
+export function encodeDocument({ owner, group }: DocumentIdentity, record: GroupRecord | undefined): string {
+  const body = JSON.stringify(record ?? null);
   const header = JSON.stringify({ version: FORMAT_VERSION, owner, group, sha256: sha256Of(body) });
   // Spliced, so that a large record is serialized only once.
   return `${header.slice(0, -1)},"record":${body}}\n`;
 }
 
 /** Throws an `UnusableStateError` that starts with `place`, the file or ConfigMap that the text came from. */
-export function decodeDocument(text: string, expected: DocumentIdentity, place: string): GroupRecord {
+export function decodeDocument(text: string, expected: DocumentIdentity, place: string): GroupRecord | undefined {
   const check = <T>(schema: z.ZodType<T>, value: unknown): T => {
     const result = schema.safeParse(value);
     if (result.success) return result.data;
@@ -51,7 +51,7 @@ export function decodeDocument(text: string, expected: DocumentIdentity, place: 
   const { owner, group, sha256, record } = check(documentSchema, json);
   if (owner !== expected.owner) throw foreignState(place, `the cluster "${plainText(owner, 80)}"`, expected.owner);
   if (group !== expected.group) throw damagedState(place, `it holds the group "${plainText(group, 80)}"`);
-  const checked = check(groupRecordSchema, record);
+  const checked = record === null ? undefined : check(groupRecordSchema, record);
   if (sha256Of(JSON.stringify(record)) !== sha256) throw damagedState(place, "its checksum does not match");
   return checked;
 }
