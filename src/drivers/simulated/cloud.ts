@@ -34,6 +34,7 @@ export class Cloud {
   readonly #byGroup = new Map<string, Map<string, SimulatedMachine>>();
   /** A driver learns of a group from the calls about it. */
   readonly #scopes = new Map<string, Scope>();
+  readonly #registrations = new Map<string, Promise<unknown>>();
 
   constructor(options: Options, directory: string, clock: Clock) {
     this.#options = options;
@@ -50,10 +51,10 @@ export class Cloud {
   }
 
   /** One call whose effect is on disk before it returns. */
-  async change<T>(context: CallContext<MachineSpec>, apply: () => T): Promise<T> {
+  async change<T>(context: CallContext<MachineSpec>, apply: () => T | Promise<T>): Promise<T> {
     await this.#admit(context);
     this.#catchUp(context);
-    const result = apply();
+    const result = await apply();
     const replyIsLost = this.#happens(this.#options.lostReplyRate);
     await this.#journal.durable();
     if (replyIsLost) throw new Error("simulated loss of the reply");
@@ -68,8 +69,8 @@ export class Cloud {
     return this.#scopes.values();
   }
 
-  groupOf(machine: SimulatedMachine): DriverGroup<MachineSpec> | undefined {
-    return this.#scopes.get(machine.groupKey)?.group;
+  group(groupKey: string): DriverGroup<MachineSpec> | undefined {
+    return this.#scopes.get(groupKey)?.group;
   }
 
   machine(name: string): SimulatedMachine | undefined {
@@ -116,10 +117,18 @@ export class Cloud {
     return machine;
   }
 
-  remove({ name, groupKey }: SimulatedMachine): void {
+  /** The machine is gone at once. The promise tells when no Node can appear for it any more. */
+  async remove({ name, groupKey }: SimulatedMachine): Promise<void> {
     this.#journal.set(name, undefined);
     this.#indexOf(groupKey).delete(name);
     this.events.emit("machine", name);
+    await Promise.allSettled([this.#registrations.get(name)]);
+  }
+
+  /** Holds up the machine's removal, or its Node could be created after kubellows has looked for one to clean up. */
+  async whileRegistering<T>(name: string, registration: Promise<T>): Promise<T> {
+    this.#registrations.set(name, registration);
+    return registration.finally(() => this.#registrations.delete(name));
   }
 
   desiredSize(scope: Scope): number {

@@ -2,6 +2,7 @@ import type { KubeClient } from "../../cluster/client.js";
 import { systemClock, type Clock } from "../../support/clock.js";
 import { defineDriver, type Driver, type OpenContext } from "../contract.js";
 import { Cloud } from "./cloud.js";
+import { startKubelets } from "./kubelets.js";
 import { machinesBackend } from "./machines-backend.js";
 import { poolBackend } from "./pool-backend.js";
 import { scalingGroupBackend } from "./scaling-group-backend.js";
@@ -27,8 +28,15 @@ export function driverFor(options: unknown): Driver {
 
 function opener<Backend>(backendOf: (cloud: Cloud) => Backend) {
   return (options: Options, context: SimulatedOpenContext): Backend & { close(): Promise<void> } => {
-    const { directory, clock = systemClock } = context;
+    const { directory, cluster, log, clock = systemClock } = context;
     const cloud = new Cloud(options, directory, clock);
-    return { ...backendOf(cloud), close: () => cloud.close() };
+    const stopKubelets = cluster && startKubelets({ cloud, client: cluster, options, clock, log });
+    return {
+      ...backendOf(cloud),
+      async close() {
+        await stopKubelets?.();
+        await cloud.close();
+      },
+    };
   };
 }

@@ -51,6 +51,7 @@ export class Journal<Value> {
     this.#lineCount = lines.length;
     this.#appendable = whole && size > 0;
     this.#mirrored = { inode, size };
+    this.#lastWrite = Promise.resolve();
     return true;
   }
 
@@ -64,8 +65,8 @@ export class Journal<Value> {
     this.#lastWrite.catch(() => undefined);
   }
 
-  async durable(): Promise<void> {
-    if (this.#writesPending > 0) await this.#lastWrite;
+  durable(): Promise<void> {
+    return this.#lastWrite;
   }
 
   async #writeAfter(previous: Promise<void>): Promise<void> {

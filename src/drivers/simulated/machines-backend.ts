@@ -18,7 +18,7 @@ export function machinesBackend(cloud: Cloud): MachinesBackend<MachineSpec> {
     delete: ({ name }, context) =>
       cloud.change(context, () => {
         const machine = cloud.machinesOf(context).get(name);
-        if (machine) cloud.remove(machine);
+        return machine && cloud.remove(machine);
       }),
   };
 }

@@ -38,10 +38,11 @@ export function scalingGroupBackend(cloud: Cloud): ScalingGroupBackend<MachineSp
     delete: ({ name }, context) =>
       cloud.change(context, () => {
         const machine = cloud.machinesOf(context).get(name);
-        if (!machine) return;
-        cloud.remove(machine);
+        if (!machine) return undefined;
+        const removal = cloud.remove(machine);
         cloud.setDesiredSize(context, Math.max(cloud.desiredSize(context) - 1, 0));
         fillGaps();
+        return removal;
       }),
   };
 }

@@ -10,6 +10,10 @@ export const optionsSchema = z.strictObject({
   callDelay: duration().prefault("0s"),
   listLag: duration().prefault("0s"),
   jobDuration: duration().prefault("30s"),
+  // Half of the shortest time for which a default control plane waits, so that 1,000 Nodes cost 50 writes a second.
+  heartbeatInterval: duration()
+    .refine((intervalMs) => intervalMs >= 100, "must be at least 100ms")
+    .prefault("20s"),
   quota,
   failureRate: rate,
   lostReplyRate: rate,
