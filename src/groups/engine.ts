@@ -1,0 +1,164 @@
+import type { NodeRecord } from "../cluster/types.js";
+import type { GroupConfig } from "../config/types.js";
+import { driverGroupOf } from "../drivers/driver-group.js";
+import type { GuardedDriver } from "../drivers/guarded-driver.js";
+import type { UnusableStateError } from "../state/store.js";
+import { plainText } from "../support/text.js";
+import { Directory } from "./directory.js";
+import { Group, type GroupHost } from "./group.js";
+import { KeyIndex } from "./key-index.js";
+import { Refusal } from "./refusal.js";
+import { decreaseTargetSize, deleteNodes, increaseSize } from "./requests.js";
+import { rosterOf } from "./roster.js";
+import { nodeClaim, type Survey } from "./survey.js";
+import type { ChangeContext, GroupView, Groups, NodeIdentity, NodeToDelete } from "./types.js";
+import type { World } from "./world.js";
+
+export type EngineOptions = Omit<GroupHost, "otherClaimant" | "publish">;
+
+interface Entry {
+  readonly group: Group;
+  /** It has left the configuration, and answers reads until the next Refresh. */
+  removed: boolean;
+  /** A Node that no member has may turn out to be one of this group's. */
+  seeksNodes: boolean;
+  announced?: GroupView;
+}
+
+/** All groups of one cluster. */
+export class Engine implements Groups {
+  #entries = new Map<string, Entry>();
+  #views?: readonly GroupView[];
+  readonly #directory = new Directory();
+  readonly #claims = new KeyIndex();
+  readonly #listeners = new Set<(groupId: string) => void>();
+  readonly #host: GroupHost;
+  readonly #unsubscribe?: () => void;
+
+  constructor(options: EngineOptions) {
+    this.#host = {
+      ...options,
+      otherClaimant: (groupId, claim) => this.#claims.holders(claim).find((holder) => holder !== groupId),
+      publish: (view, source) => this.#publish(view, source),
+    };
+    this.#unsubscribe = options.cluster?.nodes.subscribe({
+      changed: (before, after) => this.#nodeChanged(before, after),
+      healthChanged: () => this.#entries.forEach(({ group }) => group.wake()),
+    });
+  }
+
+  /** Starts, changes and retires groups. A group that is no longer named keeps its machines and its state. */
+  configure(groups: readonly { readonly config: GroupConfig; readonly driver: GuardedDriver }[]): void {
+    const entries = new Map<string, Entry>();
+    for (const { config, driver } of groups) {
+      const setup = { config, driver, driverGroup: driverGroupOf(this.#host.owner, config) };
+      const group = this.#entries.get(config.id)?.group ?? new Group(setup, this.#host);
+      entries.set(config.id, { seeksNodes: true, ...this.#entries.get(config.id), group, removed: false });
+      group.run(setup);
+    }
+    for (const [id, entry] of this.#entries) {
+      if (entries.has(id)) continue;
+      entries.set(id, { ...entry, removed: true });
+      void entry.group.halt();
+    }
+    this.#entries = entries;
+    this.#views = undefined;
+  }
+
+  /** Starts no more calls, and resolves once no save is under way. */
+  async stop(): Promise<void> {
+    this.#unsubscribe?.();
+    await Promise.all([...this.#entries.values()].map(({ group }) => group.halt()));
+  }
+
+  /** The errors of the groups whose stored state needs a person. */
+  unusableStates(): UnusableStateError[] {
+    return [...this.#entries.values()].flatMap(({ group }) => group.unusableState ?? []);
+  }
+
+  views(): readonly GroupView[] {
+    return (this.#views ??= [...this.#entries.values()].map(({ group }) => group.view));
+  }
+
+  view(groupId: string): GroupView | undefined {
+    return this.#entries.get(groupId)?.group.view;
+  }
+
+  groupOfNode(node: NodeIdentity): GroupView | undefined {
+    const groupId = this.#directory.groupOf(node);
+    return groupId === undefined ? undefined : this.view(groupId);
+  }
+
+  subscribe(listener: (groupId: string) => void): () => void {
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
+  }
+
+  refresh(): void {
+    for (const [id, { removed }] of this.#entries) {
+      if (!removed) continue;
+      this.#entries.delete(id);
+      this.#directory.remove(id);
+      this.#claim(id, new Set());
+      this.#announce(id);
+    }
+    const views = this.views();
+    if (views.some(({ notLoaded }) => notLoaded === undefined)) return;
+    const reasons = views.slice(0, 3).map(({ config, notLoaded }) => `${config.id}: ${notLoaded}`);
+    throw new Refusal("unavailable", `no group has loaded yet (${reasons.join("; ")})`);
+  }
+
+  async increaseSize(groupId: string, delta: number, context: ChangeContext): Promise<void> {
+    await this.#changeable(groupId).change((survey, world) => increaseSize(delta, survey, world), context);
+  }
+
+  async decreaseTargetSize(groupId: string, delta: number, context: ChangeContext): Promise<void> {
+    await this.#changeable(groupId).change((survey, world) => decreaseTargetSize(delta, survey, world), context);
+  }
+
+  async deleteNodes(groupId: string, nodes: readonly NodeToDelete[], context: ChangeContext): Promise<void> {
+    const groupOf = (node: NodeIdentity): string | undefined => this.#directory.groupOf(node);
+    await this.#changeable(groupId).change((survey, world) => deleteNodes(nodes, groupOf, survey, world), context);
+  }
+
+  #changeable(groupId: string): Group {
+    const entry = this.#entries.get(groupId);
+    if (!entry) throw new Refusal("not-found", `there is no group '${plainText(groupId, 100)}'`);
+    if (entry.removed) throw new Refusal("precondition", `group ${groupId} has been taken out of the configuration`);
+    return entry.group;
+  }
+
+  #publish(view: GroupView, source?: { readonly survey: Survey; readonly world: World }): void {
+    const { id } = view.config;
+    const entry = this.#entries.get(id);
+    if (entry?.group.view !== view) return;
+    if (source) {
+      const { survey, world } = source;
+      const { record, rules, members, strays, claims } = survey;
+      this.#directory.publish(id, rosterOf(survey, world), !rules.reusesMachines);
+      this.#claim(id, claims);
+      entry.seeksNodes =
+        strays.length + record.tombstones.length > 0 || members.some(({ member, node }) => !node || member.deleting);
+    }
+    if (entry.announced === view) return;
+    entry.announced = view;
+    this.#announce(id);
+  }
+
+  #claim(groupId: string, claims: ReadonlySet<string>): void {
+    for (const rival of this.#claims.publish(groupId, claims)) this.#entries.get(rival)?.group.wake();
+  }
+
+  #announce(groupId: string): void {
+    this.#views = undefined;
+    for (const listener of this.#listeners) listener(groupId);
+  }
+
+  #nodeChanged(before: NodeRecord | undefined, after: NodeRecord | undefined): void {
+    const node = after ?? before;
+    const holders = node ? this.#claims.holders(nodeClaim(node)) : [];
+    for (const id of holders) this.#entries.get(id)?.group.wake();
+    if (holders.length > 0 && before?.providerId === after?.providerId) return;
+    for (const { group, seeksNodes } of this.#entries.values()) if (seeksNodes) group.wake();
+  }
+}

@@ -1,0 +1,308 @@
+import type { ClusterLink } from "../cluster/types.js";
+import type { GroupRecord } from "../state/group-record.js";
+import { UnusableStateError, type StateStore } from "../state/store.js";
+import { backoffMs, type Clock } from "../support/clock.js";
+import type { Logger } from "../support/log.js";
+import type { Redactor } from "../support/redactor.js";
+import { messageOf } from "../support/text.js";
+import { callsDriver, WHOLE_GROUP, type Action } from "./actions.js";
+import { unmatchedOf } from "./adoption.js";
+import { countAbsences } from "./departures.js";
+import { Executor, type Setup } from "./executor.js";
+import { logChanges } from "./journal.js";
+import { RULES } from "./kinds/index.js";
+import type { KindRules } from "./kinds/rules.js";
+import { Ledger } from "./ledger.js";
+import { hasComeUp } from "./member.js";
+import { observe, shortfallOf } from "./observe.js";
+import { plan } from "./plan.js";
+import { Poller } from "./poller.js";
+import { Refusal } from "./refusal.js";
+import type { Decision } from "./requests.js";
+import { surveyOf, type Survey } from "./survey.js";
+import type { ChangeContext, GroupView } from "./types.js";
+import { notLoadedView, viewOf } from "./view.js";
+import { nodesAreStale, type Absence, type TimedListing, type World } from "./world.js";
+
+// A burst of events shares one pass and one save.
+const PASS_DELAY_MS = 20;
+// Timeouts and retries are noticed by a pass at this pace, which runs only while something is unsettled.
+const TICK_MS = 1000;
+const UNUSABLE_STATE_RETRY_MS = 15_000;
+const FIRST_HOLD_BACKOFF_MS = 5000;
+const LONGEST_HOLD_BACKOFF_MS = 10 * 60_000;
+
+/** What a group needs from the engine around it. */
+export interface GroupHost {
+  readonly owner: string;
+  readonly store: StateStore;
+  readonly cluster?: ClusterLink;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly redactor: Redactor;
+  /** False once this process may no longer be the only one in charge. */
+  mayAct(): boolean;
+  otherClaimant(groupId: string, claim: string): string | undefined;
+  /** Called with every view, changed or not, and with what it was made from unless the group has not loaded. */
+  publish(view: GroupView, source?: { readonly survey: Survey; readonly world: World }): void;
+}
+
+/** The shell around one group's decisions: it feeds them observations, saves what they decide, and then acts. */
+export class Group {
+  view: GroupView;
+  /** Set while the stored state needs a person. */
+  unusableState?: UnusableStateError;
+  readonly #rules: KindRules;
+  readonly #ledger: Ledger;
+  readonly #poller: Poller;
+  readonly #executor: Executor;
+  readonly #log: Logger;
+  #setup: Setup;
+  #active = false;
+  #absences: ReadonlyMap<string, Absence> = new Map();
+  #loadedAt = 0;
+  #resizeAskedAt = 0;
+  #hold = { failures: 0, notBefore: 0 };
+  #storeError?: string;
+  #nextPass?: { readonly at: number; readonly cancel: () => void };
+  #passIsQueued = false;
+
+  constructor(
+    setup: Setup,
+    private readonly host: GroupHost,
+  ) {
+    const { clock, store } = host;
+    const { config, driver } = setup;
+    this.#setup = setup;
+    this.#rules = RULES[driver.kind];
+    this.#log = host.log.child({ group: config.id });
+    this.#ledger = new Ledger(store, config.id, driver.kind);
+    this.#poller = new Poller({
+      clock,
+      intervalMs: () => this.#setup.driver.config.pollIntervalMs,
+      list: () => this.#setup.driver.list({ group: this.#setup.driverGroup, proceed: () => this.#mayAct() }),
+      polled: (listing, errorBefore) => this.#polled(listing, errorBefore),
+    });
+    this.#executor = new Executor({
+      ...host,
+      log: this.#log,
+      isStillWanted: (action, planned) => this.#isStillWanted(action, planned),
+      ended: ({ operation }) => {
+        if (callsDriver(operation) && this.#executor.attempts.runningDriverCalls() === 0) this.#poller.nudge();
+        this.wake();
+      },
+    });
+    this.view = notLoadedView("its state is being read", driver.kind, this.#world());
+  }
+
+  /** Starts the group, or carries on under a new configuration. */
+  run(setup: Setup): void {
+    this.#setup = setup;
+    this.#active = true;
+    if (this.#ledger.record) this.#poller.start();
+    this.#poller.nudge();
+    this.wake(0);
+  }
+
+  /** Starts nothing more and refuses changes. Reads go on. Resolves once no save is under way. */
+  async halt(): Promise<void> {
+    this.#active = false;
+    this.#poller.stop();
+    this.#nextPass?.cancel();
+    this.#nextPass = undefined;
+    await this.#ledger.inTurn(() => Promise.resolve());
+  }
+
+  /** Asks for a reconciling pass. */
+  wake(delayMs = PASS_DELAY_MS): void {
+    const { clock } = this.host;
+    const at = clock.now() + delayMs;
+    if (!this.#active || this.#passIsQueued || (this.#nextPass && this.#nextPass.at <= at)) return;
+    this.#nextPass?.cancel();
+    const cancel = clock.after(delayMs, () => {
+      this.#nextPass = undefined;
+      this.#passIsQueued = true;
+      void this.#ledger.inTurn(() => this.#pass());
+    });
+    this.#nextPass = { at, cancel };
+  }
+
+  /** Decides a request, saves the result and only then resolves. The calls that it needs follow in the background. */
+  change(decide: (survey: Survey, world: World) => Decision, { signal }: ChangeContext): Promise<void> {
+    return this.#ledger.inTurn(async () => {
+      const { id, paused } = this.#setup.config;
+      const before = this.#ledger.record;
+      // The caller has given up, and will act as if the request had failed.
+      if (signal?.aborted) throw new Refusal("unavailable", "the call ended before its turn came");
+      if (!this.#mayAct()) throw new Refusal("unavailable", `this process is no longer in charge of group ${id}`);
+      if (!before || !this.#ledger.isStored || this.#ledger.needsLoad) {
+        throw new Refusal(
+          "unavailable",
+          `group ${id} is not loaded: ${this.view.notLoaded ?? "its state has changed"}`,
+        );
+      }
+      if (paused) throw new Refusal("precondition", `group ${id} is paused`);
+
+      const world = this.#world();
+      const { record, refusal } = decide(surveyOf(before, this.#rules, world), world);
+      if (record !== before) {
+        try {
+          await this.#save(record, before);
+        } catch (error) {
+          throw new Refusal("unavailable", `the change to group ${id} could not be saved: ${messageOf(error)}`);
+        } finally {
+          this.wake(0);
+        }
+        this.#publish(record);
+      }
+      if (!this.host.mayAct()) throw new Refusal("unavailable", "this process lost the lead while it saved the change");
+      if (refusal) throw refusal;
+    });
+  }
+
+  #mayAct(): boolean {
+    return this.#active && this.host.mayAct();
+  }
+
+  #isStillWanted({ operation, subject }: Action, planned: Setup): boolean {
+    if (!this.#mayAct() || planned !== this.#setup || this.#ledger.needsLoad) return false;
+    if (operation !== "start") return true;
+    return this.#ledger.record?.members.some((member) => member.name === subject && !member.deleting) === true;
+  }
+
+  #world(): World {
+    const { host } = this;
+    const { config, driver } = this.#setup;
+    return {
+      now: host.clock.now(),
+      owner: host.owner,
+      config,
+      listLagMs: driver.config.listLagMs,
+      loadedAt: this.#loadedAt,
+      listing: this.#poller.listing,
+      listingFailures: this.#poller.failures,
+      listingError: this.#poller.error,
+      absences: this.#absences,
+      attempts: this.#executor.attempts,
+      nodes: host.cluster?.nodes,
+      holdNotBefore: this.#hold.notBefore,
+      resizeAskedAt: this.#resizeAskedAt,
+      otherClaimant: (claim) => host.otherClaimant(config.id, claim),
+    };
+  }
+
+  #polled(listing: TimedListing | undefined, errorBefore: string | undefined): void {
+    const { record } = this.#ledger;
+    const { error } = this.#poller;
+    if (listing && record) this.#absences = countAbsences(this.#absences, record, this.#rules, listing);
+    if (error !== undefined && error !== errorBefore) this.#log.error({ error }, "cannot list machines");
+    if (error === undefined && errorBefore !== undefined) this.#log.info("listing machines works again");
+    this.wake(0);
+  }
+
+  async #pass(): Promise<void> {
+    this.#passIsQueued = false;
+    if (!this.#mayAct()) return this.wake(TICK_MS);
+    try {
+      if (this.#ledger.needsLoad) await this.#load();
+      if (this.#ledger.record) await this.#reconcile(this.#ledger.record);
+      this.#storeError = undefined;
+    } catch (error) {
+      const message = messageOf(error);
+      if (message !== this.#storeError) this.#log.error({ error: message }, "cannot use the group's state");
+      this.#storeError = message;
+      this.unusableState = error instanceof UnusableStateError ? error : undefined;
+      if (this.#ledger.record && this.#ledger.isStored) this.#publish(this.#ledger.record);
+      else this.#publishNotLoaded(message);
+      this.wake(this.unusableState ? UNUSABLE_STATE_RETRY_MS : TICK_MS);
+    }
+  }
+
+  async #load(): Promise<void> {
+    await this.#ledger.load();
+    this.unusableState = undefined;
+    this.#loadedAt = this.host.clock.now();
+    if (this.#ledger.isStored) this.#executor.attempts.inherit(this.#loadedAt);
+    if (this.#active) this.#poller.start();
+  }
+
+  async #reconcile(before: GroupRecord): Promise<void> {
+    const setup = this.#setup;
+    const seen = this.#world();
+    const found = surveyOf(before, this.#rules, seen);
+    if (!this.#ledger.isStored) {
+      // With nothing stored, only the backend and the cluster can say how large the group is.
+      if (!seen.listing) return this.#publishNotLoaded(seen.listingError ?? "its machines are being listed");
+      if (nodesAreStale(seen) && unmatchedOf(found).length > 0) {
+        return this.#publishNotLoaded("it has machines but no state, and the cluster's Nodes cannot be read yet");
+      }
+    }
+    const observed = observe(found, seen);
+    await this.#save(observed.record, before);
+    // Acting on what was observed keeps the plan in step with the record. Whatever came in meanwhile has its own pass.
+    const { survey, world } = observed === found ? this.#show(found, seen) : this.#publish(observed.record);
+    const actions = plan(observed, seen);
+    this.#executor.run(actions, setup);
+    this.#pace(survey, world, actions);
+  }
+
+  async #save(record: GroupRecord, before: GroupRecord): Promise<void> {
+    await this.#ledger.save(record);
+    if (record === before) return;
+    const { attempts } = this.#executor;
+    const world = this.#world();
+    const earlier = new Map(before.members.map((member) => [member.name, member]));
+    let gaveUp = false;
+    for (const member of record.members) {
+      const was = earlier.get(member.name);
+      if (!was && !member.adopted && !member.accepted) attempts.markUntried(member.name);
+      if (!was || was === member) continue;
+      if (hasComeUp(member, world) && !hasComeUp(was, world)) this.#hold.failures = 0;
+      gaveUp ||= member.deleting === true && !was.deleting && !hasComeUp(member, world);
+    }
+    if (gaveUp) {
+      const failures = this.#hold.failures + 1;
+      this.#hold = {
+        failures,
+        notBefore: world.now + backoffMs(failures, FIRST_HOLD_BACKOFF_MS, LONGEST_HOLD_BACKOFF_MS),
+      };
+    }
+    if (record.resizePending && !before.resizePending) {
+      this.#resizeAskedAt = world.now;
+      this.#poller.nudge();
+    }
+    const subjects = [...record.members, ...record.tombstones, ...(world.listing?.machines ?? [])];
+    attempts.forgetAllBut(new Set([WHOLE_GROUP, ...subjects.map(({ name }) => name)]));
+    logChanges(before, record, this.#log);
+  }
+
+  #pace(survey: Survey, world: World, actions: readonly Action[]): void {
+    const { members, resizePending } = survey.record;
+    const pending = members.filter(
+      (member) => member.deleting || !(member.failure || member.adopted || hasComeUp(member, world)),
+    );
+    const isShort = shortfallOf(survey, world) > 0;
+    const isMoving =
+      resizePending === true ||
+      pending.some((member) => member.deleting || !member.ran) ||
+      (isShort && world.now >= world.holdNotBefore);
+    this.#poller.setBusy(isMoving && !world.config.paused);
+    if (actions.length > 0 || pending.length > 0 || isShort) this.wake(TICK_MS);
+  }
+
+  #publish(record: GroupRecord): { survey: Survey; world: World } {
+    const world = this.#world();
+    return this.#show(surveyOf(record, this.#rules, world), world);
+  }
+
+  #show(survey: Survey, world: World): { survey: Survey; world: World } {
+    this.view = viewOf(survey, world, this.view);
+    this.host.publish(this.view, { survey, world });
+    return { survey, world };
+  }
+
+  #publishNotLoaded(reason: string): void {
+    this.view = notLoadedView(reason, this.#setup.driver.kind, this.#world(), this.view);
+    this.host.publish(this.view);
+  }
+}

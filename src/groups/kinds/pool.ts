@@ -1,0 +1,118 @@
+import type { NodeRecord } from "../../cluster/types.js";
+import type { Machine } from "../../drivers/contract.js";
+import type { GroupRecord } from "../../state/group-record.js";
+import type { Action } from "../actions.js";
+import { TO_BE_DELETED_TAINT } from "../labels.js";
+import { newMembers } from "../member.js";
+import { findNode, machineClaim, nodeClaim, type Survey } from "../survey.js";
+import { currentListing, nodesAreFresh, type World } from "../world.js";
+import { machinesRules } from "./machines.js";
+import type { KindRules } from "./rules.js";
+
+/** Fixed hosts. Each power-on is a new member, while the host keeps its name and its Node. */
+export const poolRules: KindRules = {
+  ...machinesRules,
+  reusesMachines: true,
+  room: (record, world) => freeHosts(record, world).length,
+  add: pickHosts,
+  isAbsent: (machine) => machine === undefined || machine.state === "stopped",
+
+  ownsNode(member, node, machine) {
+    if (member.joinedAt !== undefined) return true;
+    // A Node stays Ready for most of a minute after its host goes off, so Ready alone does not prove this boot.
+    const switchedOn = member.accepted === true || (machine !== undefined && machine.state !== "stopped");
+    return switchedOn && node.ready === "True" && node.reportStamp !== member.staleReport;
+  },
+
+  // On a host that was found running, a cordon without the taint is an operator's.
+  welcome: (member, node) =>
+    isParked(node) || (node.unschedulable && !member.adopted)
+      ? { removeTaintKeys: [TO_BE_DELETED_TAINT], uncordon: true }
+      : {},
+
+  // Only a power-on that was cancelled can still land. Any other host that comes on was switched on by a person.
+  sweepsAfter: (member) => !member.ran && member.joinedAt === undefined && !member.failure,
+  align: updateCooldowns,
+  plan: (shared, survey, world) => [...shared, ...parkNodes(survey, world)],
+};
+
+function freeHosts(record: GroupRecord, world: World): Machine[] {
+  const taken = new Set([
+    ...record.members.map(({ machineName }) => machineName),
+    ...record.tombstones.filter(({ name }) => world.attempts.isBusy(name)).map(({ machineName }) => machineName),
+    ...(record.cooldowns ?? []).filter(({ until }) => until > world.now).map(({ host }) => host),
+  ]);
+  return [...(world.listing?.byName.values() ?? [])]
+    .flatMap((copies) => (copies.length === 1 ? copies : []))
+    .filter((host) => host.state === "stopped" && !host.disabled && !taken.has(host.name))
+    .filter((host) => world.otherClaimant(machineClaim(host.name)) === undefined);
+}
+
+function pickHosts(count: number, record: GroupRecord, world: World): GroupRecord {
+  const cooledUntil = new Map(record.cooldowns?.map(({ host, until }) => [host, until]));
+  // A host that has failed before goes last, even once it has cooled down.
+  const hosts = freeHosts(record, world)
+    .sort((a, b) => (cooledUntil.get(a.name) ?? 0) - (cooledUntil.get(b.name) ?? 0))
+    .slice(0, count);
+  const added = newMembers(hosts.length, record, world).map((member, index) => {
+    const host = hosts[index];
+    const node = world.nodes && findNode(world.nodes, [], host, host?.name);
+    return { ...member, machineName: host?.name, machineId: host?.id, staleReport: node?.reportStamp };
+  });
+  const picked = new Set<string | undefined>(hosts.map(({ name }) => name));
+  return {
+    ...record,
+    members: [...record.members, ...added],
+    // A tombstone that no longer names the host can neither switch it off nor delete its Node.
+    tombstones: record.tombstones.map((tombstone) =>
+      picked.has(tombstone.machineName)
+        ? { name: tombstone.name, ids: tombstone.ids, goneAt: tombstone.goneAt }
+        : tombstone,
+    ),
+    cooldowns: record.cooldowns?.filter(({ host }) => !picked.has(host)),
+  };
+}
+
+function updateCooldowns({ record }: Survey, world: World): GroupRecord {
+  const cooldowns = record.cooldowns ?? [];
+  const cooling = new Set(cooldowns.filter(({ until }) => until > world.now).map(({ host }) => host));
+  const fresh = record.members.flatMap(({ name, machineName, deleting, failure }) => {
+    // A power-off that timed out may still land, and must not hit the host's next member.
+    const suspect = failure !== undefined || world.attempts.last("stop", name)?.everTimedOut === true;
+    return deleting && suspect && machineName !== undefined && !cooling.has(machineName) ? [machineName] : [];
+  });
+  if (fresh.length === 0 || world.config.hostCooldownMs === 0) return record;
+  const until = world.now + world.config.hostCooldownMs;
+  return {
+    ...record,
+    cooldowns: [...cooldowns.filter(({ host }) => !fresh.includes(host)), ...fresh.map((host) => ({ host, until }))],
+  };
+}
+
+/** Without the taint, the autoscaler counts the Nodes of hosts that are off as unready, and halts. */
+function parkNodes(survey: Survey, world: World): Action[] {
+  if (!nodesAreFresh(world) || !currentListing(world)) return [];
+  const idle = [
+    ...survey.strays.flatMap(({ machine, node }) =>
+      machine.state === "stopped" && !machine.disabled ? [{ subject: machine.name, node }] : [],
+    ),
+    ...survey.members.flatMap(({ member, node, candidate, contested }) =>
+      node || contested ? [] : [{ subject: member.name, node: candidate }],
+    ),
+  ];
+  const taint = {
+    key: TO_BE_DELETED_TAINT,
+    value: String(Math.floor(world.now / 1000)),
+    effect: "NoSchedule",
+  } as const;
+  return idle.flatMap(({ subject, node }) =>
+    // A Node that is Ready may be at work, whatever the listing says of its host.
+    node && node.ready !== "True" && !isParked(node) && world.otherClaimant(nodeClaim(node)) === undefined
+      ? [{ operation: "updateNode", subject, node, change: { addTaints: [taint] } }]
+      : [],
+  );
+}
+
+function isParked(node: NodeRecord): boolean {
+  return node.taints.some(({ key }) => key === TO_BE_DELETED_TAINT);
+}

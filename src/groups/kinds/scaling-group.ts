@@ -1,0 +1,165 @@
+import type { Machine } from "../../drivers/contract.js";
+import type { GroupRecord, Member } from "../../state/group-record.js";
+import { WHOLE_GROUP, type Action } from "../actions.js";
+import { definiteFailureOf } from "../attempts.js";
+import { amend, failureOf, newMembers, sameOr, tombstoneOf } from "../member.js";
+import type { Stray, Survey } from "../survey.js";
+import { listedSince, nodesAreFresh, type TimedListing, type World } from "../world.js";
+import { machinesRules } from "./machines.js";
+import type { KindRules } from "./rules.js";
+
+/**
+ * The backend keeps a desired size. While a resize is pending the record says what that size is; the rest of the time
+ * the backend does. A member with no machine is a placeholder for the gap.
+ */
+export const scalingGroupRules: KindRules = {
+  ...machinesRules,
+  add: (count, record, world) => ({
+    ...record,
+    members: [...record.members, ...newMembers(count, record, world)],
+    resizePending: true,
+  }),
+  // Also for a member with a machine: if that is gone already, deleting it does not lower the desired size.
+  afterRemoval: (record) => ({ ...record, resizePending: true }),
+  sweepsAfter: () => false,
+
+  vanishGraceMs({ record }, world) {
+    // A lowered desired size is a second witness that a missing machine is gone.
+    const listing = settledListing(record, world);
+    const shrunk = listing && !record.resizePending && (listing.desiredSize ?? 0) < wantedSize(record, listing, world);
+    return shrunk ? 0 : world.config.vanishGraceMs;
+  },
+
+  align(survey, world) {
+    if (!world.listing) return survey.record;
+    const record = failRefused(bindArrivals(survey, world), world);
+    const listing = settledListing(record, world);
+    if (!listing) return record;
+    const agreed = record.resizePending ? confirmResize(record, listing, world) : acceptSize(record, listing, world);
+    const { error } = listing;
+    if (!error) return agreed;
+    return mapPlaceholders(agreed, (member) =>
+      member.accepted && !member.failure ? { ...member, failure: failureOf(error) } : member,
+    );
+  },
+
+  plan(shared, { record }, world) {
+    // A delete and an absolute resize that overlapped could lower the size twice, or not at all.
+    if (world.attempts.isBusy(WHOLE_GROUP)) return shared.filter(({ operation }) => operation !== "stop");
+    const listing = settledListing(record, world);
+    const deletesFirst = shared.some(
+      ({ operation, subject }) =>
+        operation === "stop" && world.now >= (world.attempts.last("stop", subject)?.retryAt ?? 0),
+    );
+    if (!record.resizePending || !listing || deletesFirst) return shared;
+    const resize: Action = { operation: "resize", subject: WHOLE_GROUP, size: wantedSize(record, listing, world) };
+    return [...shared, resize];
+  },
+};
+
+function isPlaceholder(member: Member): boolean {
+  return member.machineName === undefined && !member.deleting;
+}
+
+/** Whether the desired size covers it, or is to. One that the backend refused is only listed until it is deleted. */
+function fillsGap(member: Member): boolean {
+  return isPlaceholder(member) && (member.accepted === true || !member.failure);
+}
+
+function isLive(machine: Machine): boolean {
+  return machine.state !== "stopping";
+}
+
+function mapPlaceholders(record: GroupRecord, change: (member: Member) => Member): GroupRecord {
+  const members = record.members.map((member) => (isPlaceholder(member) ? change(member) : member));
+  return amend(record, { members: sameOr(record.members, members) });
+}
+
+/** The listing, if it shows the effect of every call so far and is newer than the request that is pending. */
+function settledListing(record: GroupRecord, world: World): TimedListing | undefined {
+  const { attempts, listing } = world;
+  if (attempts.runningDriverCalls() > 0 || !listedSince(world, attempts.lastDriverCallAt)) return undefined;
+  return listing && (!record.resizePending || listing.startedAt >= world.resizeAskedAt) ? listing : undefined;
+}
+
+/** Never less than the live machines, because the backend would pick the victims. */
+function wantedSize(record: GroupRecord, listing: TimedListing, world: World): number {
+  const byMachine = new Map(record.members.map((member) => [member.machineName, member]));
+  const isDeleted = (member: Member | undefined): boolean =>
+    member?.deleting === true && world.attempts.last("stop", member.name)?.result.status === "ok";
+  const live = listing.machines.filter((machine) => isLive(machine) && !isDeleted(byMachine.get(machine.name)));
+  const missing = record.members.filter(
+    ({ machineName, deleting }) =>
+      machineName !== undefined && !deleting && !listing.byName.get(machineName)?.some(isLive),
+  );
+  // A machine that no member has is the backend's replacement for a missing one, as far as the numbers go.
+  const replacements = live.filter(({ name }) => !byMachine.has(name));
+  return live.length + Math.max(missing.length - replacements.length, 0) + record.members.filter(fillsGap).length;
+}
+
+/** Gives each new machine to a placeholder. One that is left over is a stranger until it is adopted. */
+function bindArrivals({ record, strays }: Survey, world: World): GroupRecord {
+  const known = new Set([...(record.strangers ?? []), ...record.tombstones.map(({ machineName }) => machineName)]);
+  const arrivals = strays.filter(({ machine }) => isLive(machine) && !machine.disabled && !known.has(machine.name));
+  const asked = record.members.filter(({ name, machineName }) => !machineName && !world.attempts.isUntried(name));
+  const waiting = asked.filter(fillsGap).sort((a, b) => Number(Boolean(a.failure)) - Number(Boolean(b.failure)));
+  const cancelled = asked.filter(({ deleting }) => deleting);
+  const isIdle = ({ machine, node }: Stray): boolean =>
+    !node && (nodesAreFresh(world) || machine.state === "starting" || machine.state === "failed");
+
+  const bound = new Map<Member, string>();
+  const strangers = (record.strangers ?? []).filter((name) => strays.some(({ machine }) => machine.name === name));
+  // Machines that may be at work get the first pick, since a cancelled placeholder takes its machine with it.
+  for (const arrival of arrivals.sort((a, b) => Number(isIdle(a)) - Number(isIdle(b)))) {
+    const member = waiting.shift() ?? (isIdle(arrival) ? cancelled.shift() : undefined);
+    if (member) bound.set(member, arrival.machine.name);
+    else strangers.push(arrival.machine.name);
+  }
+  const members = record.members.map((member) =>
+    bound.has(member) ? { ...member, machineName: bound.get(member), accepted: true, failure: undefined } : member,
+  );
+  return amend(record, {
+    members: sameOr(record.members, members),
+    strangers: strangers.length > 0 ? sameOr(record.strangers ?? [], strangers) : undefined,
+  });
+}
+
+function failRefused(record: GroupRecord, world: World): GroupRecord {
+  const attempt = world.attempts.last("resize", WHOLE_GROUP);
+  const refusal = definiteFailureOf(attempt);
+  if (!attempt || !refusal) return record;
+  // A refusal to shrink says nothing about the machines that were asked for.
+  if (attempt.action.operation !== "resize" || attempt.action.size <= (world.listing?.desiredSize ?? 0)) return record;
+  const failure = { ...refusal, code: refusal.code === "conflict" ? "rejected" : refusal.code };
+  return mapPlaceholders(record, (member) =>
+    member.accepted || member.failure || member.requestedAt > attempt.startedAt ? member : { ...member, failure },
+  );
+}
+
+function confirmResize(record: GroupRecord, listing: TimedListing, world: World): GroupRecord {
+  if (listing.desiredSize !== wantedSize(record, listing, world)) return record;
+  const accepted = mapPlaceholders(record, (member) => (fillsGap(member) ? amend(member, { accepted: true }) : member));
+  const cancelled = accepted.members.filter(({ machineName, deleting }) => machineName === undefined && deleting);
+  return { ...bury(cancelled, accepted, world), resizePending: undefined };
+}
+
+/** Follows a desired size that was changed from outside. */
+function acceptSize(record: GroupRecord, listing: TimedListing, world: World): GroupRecord {
+  // Until a deleted machine has left the listing, the desired size may or may not count it.
+  if (record.members.some(({ deleting }) => deleting)) return record;
+  const gap = (listing.desiredSize ?? 0) - wantedSize(record, listing, world);
+  if (gap === 0) return record;
+  if (gap < 0) return bury(record.members.filter(fillsGap).slice(gap), record, world);
+  const added = newMembers(gap, record, world).map((member) => ({ ...member, accepted: true }));
+  return { ...record, members: [...record.members, ...added] };
+}
+
+function bury(placeholders: readonly Member[], record: GroupRecord, world: World): GroupRecord {
+  if (placeholders.length === 0) return record;
+  const buried = new Set(placeholders);
+  return {
+    ...record,
+    members: record.members.filter((member) => !buried.has(member)),
+    tombstones: [...record.tombstones, ...placeholders.map((member) => tombstoneOf(member, world))],
+  };
+}

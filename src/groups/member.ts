@@ -1,0 +1,67 @@
+import { randomInt } from "node:crypto";
+import type { MachineError } from "../drivers/contract.js";
+import { namePrefixOf } from "../drivers/driver-group.js";
+import type { GroupRecord, Member, Tombstone } from "../state/group-record.js";
+import type { World } from "./world.js";
+
+const LONGEST_DNS_LABEL = 63;
+const RANDOM_PART_LENGTH = 8;
+// No vowels, so that a name cannot spell a word.
+const NAME_ALPHABET = "bcdfghjklmnpqrstvwxz0123456789";
+
+export function placeholderId({ owner, config }: Pick<World, "owner" | "config">, memberName: string): string {
+  return `kubellows://${owner}/${config.id}/${memberName}`;
+}
+
+export function instanceIdOf(member: Member, world: World): string {
+  return member.ids?.at(-1) ?? placeholderId(world, member.name);
+}
+
+export function targetSizeOf(record: GroupRecord): number {
+  return record.members.reduce((size, member) => (member.deleting ? size : size + 1), 0);
+}
+
+/** Whether its name turned out to be someone else's. Nothing of that name is then used or deleted. */
+export function isForeign(member: Member): boolean {
+  return member.failure?.code === "conflict";
+}
+
+/** Whether it has come as far as can be seen: joined or, with no cluster to ask, running. */
+export function hasComeUp(member: Member, world: World): boolean {
+  return world.nodes ? member.joinedAt !== undefined : member.ran === true || member.joinedAt !== undefined;
+}
+
+/** The autoscaler makes a metric label of the code, so a driver's own code goes into the message. */
+export function failureOf({ code, message }: MachineError): MachineError {
+  return code === "out-of-capacity" ? { code, message } : { code: "machine-failed", message: `${code}: ${message}` };
+}
+
+/** Members with names that no member, tombstone or listed machine has. */
+export function newMembers(count: number, record: GroupRecord, world: World): Member[] {
+  const prefix = namePrefixOf(world.owner, world.config.id);
+  const length = Math.min(RANDOM_PART_LENGTH, LONGEST_DNS_LABEL - prefix.length);
+  const taken = new Set([...record.members, ...record.tombstones].map(({ name }) => name));
+  const members: Member[] = [];
+  while (members.length < count) {
+    const name = prefix + Array.from({ length }, () => NAME_ALPHABET[randomInt(NAME_ALPHABET.length)]).join("");
+    if (taken.has(name) || world.listing?.byName.has(name)) continue;
+    taken.add(name);
+    members.push({ name, requestedAt: world.now, revision: world.config.revision });
+  }
+  return members;
+}
+
+export function tombstoneOf({ name, machineName, ids, node, holdsToken }: Member, world: World): Tombstone {
+  return { name, machineName, ids, node, holdsToken, goneAt: world.now };
+}
+
+/** The same object if nothing differs, because identity is how the engine tells that there is nothing to save. */
+export function amend<Value extends object>(value: Value, changes: Partial<Value>): Value {
+  for (const key in changes) if (changes[key] !== value[key]) return { ...value, ...changes };
+  return value;
+}
+
+/** `before` if both hold the same items, for the same reason. */
+export function sameOr<Item>(before: readonly Item[], after: readonly Item[]): readonly Item[] {
+  return before.length === after.length && before.every((item, index) => item === after[index]) ? before : after;
+}

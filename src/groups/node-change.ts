@@ -1,0 +1,27 @@
+import type { NodeChange, NodeRecord } from "../cluster/types.js";
+import type { Member } from "../state/group-record.js";
+import type { KindRules } from "./kinds/rules.js";
+import { GROUP_LABEL } from "./labels.js";
+import type { World } from "./world.js";
+
+// A kubelet knows these better than a template does.
+const MEASURED_LABELS = new Set(["kubernetes.io/hostname", "kubernetes.io/os", "kubernetes.io/arch"]);
+
+/** What a joining Node still lacks, or undefined. A kubelet may not set every label itself. */
+export function preparationOf(
+  member: Member,
+  node: NodeRecord,
+  rules: KindRules,
+  { config }: World,
+): NodeChange | undefined {
+  const labels = Object.entries({ ...config.template.labels, [GROUP_LABEL]: config.id }).filter(
+    ([key, value]) => node.labels[key] !== value && !(MEASURED_LABELS.has(key) && key in node.labels),
+  );
+  const addTaints = config.template.taints.filter(
+    ({ key, effect, value = "" }) =>
+      !node.taints.some((taint) => taint.key === key && taint.effect === effect && (taint.value ?? "") === value),
+  );
+  const welcome = rules.welcome(member, node);
+  if (labels.length + addTaints.length + Object.keys(welcome).length === 0) return undefined;
+  return { labels: Object.fromEntries(labels), addTaints, ...welcome };
+}

@@ -1,0 +1,156 @@
+import type { NodeIndex, NodeRecord } from "../cluster/types.js";
+import type { Machine } from "../drivers/contract.js";
+import type { GroupRecord, Member, NodeRef } from "../state/group-record.js";
+import type { KindRules } from "./kinds/rules.js";
+import { isForeign, placeholderId } from "./member.js";
+import { currentListing, nodesAreFresh, type World } from "./world.js";
+
+/** What the listing and the cluster say about one member. */
+export interface Facts {
+  readonly member: Member;
+  readonly machine?: Machine;
+  /** How many listed machines have its name. */
+  readonly copies: number;
+  /** The Node that matches it, even if that is contested or left from an earlier member. */
+  readonly candidate?: NodeRecord;
+  /** The Node that is its own beyond doubt. */
+  readonly node?: NodeRecord;
+  /** Says what another member claims too. Neither is then acted on. */
+  readonly contested?: string;
+}
+
+/** A listed machine that no member has. */
+export interface Stray {
+  readonly machine: Machine;
+  readonly copies: number;
+  readonly node?: NodeRecord;
+  readonly contested?: string;
+}
+
+/** A record, joined with the listing and the cluster's Nodes. */
+export interface Survey {
+  readonly record: GroupRecord;
+  readonly rules: KindRules;
+  readonly members: readonly Facts[];
+  readonly strays: readonly Stray[];
+  /** What other groups must not take for theirs. */
+  readonly claims: ReadonlySet<string>;
+}
+
+export const nodeClaim = ({ name }: NodeRef): string => `Node ${name}`;
+export const machineClaim = (name: string): string => `host ${name}`;
+const idClaim = (id: string): string => `provider id ${id}`;
+const retiredClaim = ({ uid }: NodeRef): string => `retired ${uid}`;
+
+/** By provider id, then system UUID, then name. Of several Nodes that share an id, only the one with the name. */
+export function findNode(
+  nodes: NodeIndex,
+  ids: readonly string[],
+  machine: Machine | undefined,
+  fallbackName: string | undefined,
+  isEligible: (node: NodeRecord) => boolean = () => true,
+): NodeRecord | undefined {
+  const name = machine?.nodeName ?? fallbackName;
+  const pick = (found: readonly NodeRecord[]): NodeRecord | undefined => {
+    const eligible = found.filter(isEligible);
+    return eligible.length === 1 ? eligible[0] : eligible.find((node) => node.name === name);
+  };
+  for (const id of machine?.providerId ? [machine.providerId, ...ids] : ids) {
+    const node = pick(nodes.byProviderId(id));
+    if (node) return node;
+  }
+  const byUuid = machine?.systemUuid ? pick(nodes.bySystemUuid(machine.systemUuid.toLowerCase())) : undefined;
+  const byName = name === undefined ? undefined : nodes.byName(name);
+  return byUuid ?? (byName && isEligible(byName) ? byName : undefined);
+}
+
+export function surveyOf(record: GroupRecord, rules: KindRules, world: World): Survey {
+  const { nodes, listing } = world;
+  // Backends reuse ids, so the lingering Node of a removed machine must not pass for that of a new one.
+  const retired = new Map<string, string | undefined>();
+  if (!rules.reusesMachines) {
+    for (const { node, machineName } of [...record.members.filter(({ deleting }) => deleting), ...record.tombstones]) {
+      if (node && nodes?.byName(node.name)?.uid === node.uid) retired.set(retiredClaim(node), machineName);
+    }
+  }
+  const isFreeFor =
+    (machineName: string | undefined) =>
+    (node: NodeRecord): boolean => {
+      const claim = retiredClaim(node);
+      return retired.has(claim) ? retired.get(claim) === machineName : world.otherClaimant(claim) === undefined;
+    };
+
+  const matches = record.members.map((member) => {
+    if (isForeign(member) || member.machineName === undefined) return { member, copies: 0, claims: [] };
+    const copies = listing?.byName.get(member.machineName) ?? [];
+    const machine = copies.find(({ id }) => id === member.machineId) ?? copies[0];
+    const candidate = nodes && nodeOfMember(member, machine, nodes, world, isFreeFor(member.machineName));
+    const claims = member.deleting ? [] : claimsOf([...(member.ids ?? []), machine?.providerId], candidate);
+    if (rules.reusesMachines) claims.push(machineClaim(member.machineName));
+    return { member, machine, copies: copies.length, candidate, claims };
+  });
+  const memberClaims = countClaims(matches);
+  const isShared = (claim: string, count: number): boolean => count > 1 || world.otherClaimant(claim) !== undefined;
+
+  const members = matches.map(({ member, machine, copies, candidate, claims }): Facts => {
+    // A member that is being deleted contests nothing, and gives way to one that stays.
+    const contested = member.deleting
+      ? claimsOf([], candidate).find((claim) => isShared(claim, 1 + (memberClaims.get(claim) ?? 0)))
+      : claims.find((claim) => isShared(claim, memberClaims.get(claim) ?? 0));
+    const isOwn = candidate && contested === undefined && rules.ownsNode(member, candidate, machine);
+    return { member, machine, copies, candidate, node: isOwn ? candidate : undefined, contested };
+  });
+
+  const held = new Set(record.members.map((member) => (isForeign(member) ? undefined : member.machineName)));
+  const unheld = [...(listing?.byName ?? [])].flatMap(([name, [machine, ...others]]) => {
+    if (held.has(name) || !machine) return [];
+    const node = nodes && findNode(nodes, [placeholderId(world, name)], machine, name, isFreeFor(name));
+    const claims = claimsOf([machine.providerId], node);
+    if (rules.reusesMachines) claims.push(machineClaim(name));
+    return [{ machine, copies: 1 + others.length, node, claims }];
+  });
+  const strayClaims = countClaims(unheld);
+  const strays = unheld.map(({ claims, ...stray }) => ({
+    ...stray,
+    contested: claims.find((claim) => isShared(claim, (strayClaims.get(claim) ?? 0) + (memberClaims.get(claim) ?? 0))),
+  }));
+
+  return { record, rules, members, strays, claims: new Set([...memberClaims.keys(), ...retired.keys()]) };
+}
+
+function nodeOfMember(
+  member: Member,
+  machine: Machine | undefined,
+  nodes: NodeIndex,
+  world: World,
+  isEligible: (node: NodeRecord) => boolean,
+): NodeRecord | undefined {
+  if (member.node) {
+    const known = nodes.byName(member.node.name);
+    // With its machine missing, its ids may have passed to another, so only the Node that it had can be its own.
+    if (known?.uid === member.node.uid || !machine) return known;
+  }
+  const ids = [...(member.ids ?? []), placeholderId(world, member.name)];
+  return findNode(nodes, ids, machine, member.machineName, isEligible);
+}
+
+function claimsOf(ids: readonly (string | undefined)[], node: NodeRecord | undefined): string[] {
+  const claims = [...new Set([...ids, node?.providerId])].flatMap((id) => (id ? [idClaim(id)] : []));
+  return node ? [nodeClaim(node), ...claims] : claims;
+}
+
+function countClaims(claimants: readonly { readonly claims: readonly string[] }[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const { claims } of claimants) for (const claim of claims) counts.set(claim, (counts.get(claim) ?? 0) + 1);
+  return counts;
+}
+
+/** Whether the member could have a Node with pods on it that no fresh watch rules out. */
+export function mayBeAtWork({ member, machine, node, contested }: Facts, world: World): boolean {
+  if (node !== undefined || contested !== undefined) return true;
+  if (nodesAreFresh(world) || isForeign(member) || world.attempts.isUntried(member.name)) return false;
+  if (world.nodes && member.node) return true;
+  if (machine?.state === "running" || machine?.state === "unknown") return true;
+  if (!currentListing(world)) return member.accepted === true || member.machineState !== undefined || !member.failure;
+  return !machine && (member.machineState === "running" || member.machineState === "unknown");
+}
