@@ -122,14 +122,16 @@ class Election implements Leadership {
     // The holder knows the current version, unless something has happened to the Lease.
     if (this.#seen && this.isLeader() && (await this.#claim(this.#seen.lease))) return;
     const lease = await this.#read();
-    // Whoever held a Lease that was deleted may not know yet, so it is waited out like any other.
     if (!this.#anotherLeads() && !this.#stopping.signal.aborted) await this.#claim(lease ?? this.#blank);
   }
 
   async #read(): Promise<Lease | undefined> {
     const { clusterName, namespace } = this.#options;
     const lease = await this.#call("GET").catch(ignoreNotFound);
-    if (!lease) return undefined;
+    if (!lease) {
+      this.#seeDeletion();
+      return undefined;
+    }
     const isOurs = ownerOf(lease.metadata) === clusterName;
     if (!isOurs || lease.spec?.holderIdentity !== this.#holder) this.#renewed = undefined;
     if (!isOurs)
@@ -158,6 +160,13 @@ class Election implements Leadership {
 
   #see(lease: Lease): void {
     this.#seen = { lease, since: this.#monotonicNow() };
+  }
+
+  /** The holder of a deleted Lease may not know yet, so it is waited out as if it had just been renewed. */
+  #seeDeletion(): void {
+    this.#renewed = undefined;
+    const last = this.#seen?.lease;
+    if (last?.metadata.resourceVersion) this.#see({ ...last, metadata: { ...last.metadata, resourceVersion: "" } });
   }
 
   #announce(): void {
