@@ -24,3 +24,8 @@ export function describeOwner(metadata: Labelled | undefined): string {
   const owner = ownerOf(metadata);
   return owner === undefined ? "something other than kubellows" : `the kubellows with clusterName ${owner}`;
 }
+
+/** The id of the group that an object is marked with, if any. */
+export function groupOf(metadata: Labelled | undefined): string | undefined {
+  return metadata?.labels?.[GROUP_LABEL];
+}

@@ -20,7 +20,7 @@ export interface NodeRecord {
   /** In lower case; empty if the Node reports none. */
   readonly systemUuid: string;
   readonly ready: "True" | "False" | "Unknown";
-  /** The boot id and the Ready condition's times. It changes whenever the kubelet reports, and never while it is off. */
+  /** The boot id and the Ready condition's heartbeat. It changes whenever the kubelet reports, and never while it is off. */
   readonly reportStamp: string;
   readonly unschedulable: boolean;
   readonly scaleDownDisabled: boolean;
