@@ -1,0 +1,109 @@
+import type { PricingConfig } from "../config/types.js";
+import type { ExternalGrpcNode, PricingNodePriceRequest, PricingPodPriceRequest } from "../generated/externalgrpc.js";
+import { Pod, type PodSpec, type Quantity, type Time } from "../generated/kubernetes.js";
+import { GROUP_LABEL } from "../groups/labels.js";
+import { Refusal } from "../groups/refusal.js";
+import type { GroupReader, GroupView } from "../groups/types.js";
+import { parseQuantity, type Resources } from "../support/quantity.js";
+import { plainText } from "../support/text.js";
+import { decode } from "./wire.js";
+
+// The price expander divides by pod prices.
+const LOWEST_POD_PRICE = 1e-6;
+const TEMPLATE_NODE_NAME = /^template-node-for-(.{1,63}?)-\d+(?:-upcoming-\d+)?$/;
+const GPU_RESOURCE = /\/gpu$|^gpu\.intel\.com\/(?:i915|xe)$/;
+
+export function nodePrice(request: PricingNodePriceRequest, groups: GroupReader, pricing: PricingConfig): number {
+  if (!request.node) throw new Refusal("invalid", "the request names no node");
+  const group = groupOfPricedNode(request.node, groups)?.config;
+  if (!group) {
+    const name = plainText(request.node.name || request.node.providerID, 253);
+    throw new Refusal("not-found", `node "${name}" has no price: its id, name and labels point to no one node group`);
+  }
+  return (group.pricePerHour ?? hourlyRate(group.template.capacity, pricing)) * hoursOf(request);
+}
+
+export function podPrice(request: PricingPodPriceRequest, pricing: PricingConfig): number {
+  const pod = request.podBytes.length > 0 ? decode(Pod, request.podBytes) : request.pod;
+  if (!pod) throw new Refusal("invalid", "the request has no pod, in either pod or pod_bytes");
+  return Math.max(hourlyRate(pod.spec ? requestsOf(pod.spec) : {}, pricing) * hoursOf(request), LOWEST_POD_PRICE);
+}
+
+function groupOfPricedNode({ providerID, name, labels }: ExternalGrpcNode, groups: GroupReader): GroupView | undefined {
+  // The name comes first: a template that was copied from a real node keeps that node's id after it is gone.
+  return (
+    groups.view(TEMPLATE_NODE_NAME.exec(name)?.[1] ?? "") ??
+    groups.groupOfNode({ providerId: providerID, name }) ??
+    groups.view(labels[GROUP_LABEL] ?? "") ??
+    groupWithLabels(labels, groups.views())
+  );
+}
+
+/** Of the groups whose template labels the node all has, the one with the most. A tie gives none. */
+function groupWithLabels(labels: Record<string, string>, views: readonly GroupView[]): GroupView | undefined {
+  const [best, runnerUp] = views
+    .map((view) => ({ view, wanted: Object.entries(view.config.template.labels) }))
+    .filter(({ wanted }) => wanted.length > 0 && wanted.every(([key, value]) => labels[key] === value))
+    .sort((a, b) => b.wanted.length - a.wanted.length);
+  return best?.wanted.length === runnerUp?.wanted.length ? undefined : best?.view;
+}
+
+function hourlyRate(resources: Resources, pricing: PricingConfig): number {
+  const { cpu = 0, memory = 0 } = resources;
+  const gpus = Object.entries(resources).reduce((sum, [name, count]) => sum + (GPU_RESOURCE.test(name) ? count : 0), 0);
+  return cpu * pricing.cpuPerHour + (memory / 2 ** 30) * pricing.memoryGiBPerHour + gpus * pricing.gpuPerHour;
+}
+
+function hoursOf(period: PricingNodePriceRequest | PricingPodPriceRequest): number {
+  const start = millisecondsOf(period.startTimestamp, period.startTime);
+  const end = millisecondsOf(period.endTimestamp, period.endTime);
+  if (start === undefined && end === undefined) return 1;
+  if (start === undefined || end === undefined) {
+    throw new Refusal("invalid", "the period needs both a start and an end, or neither for one hour");
+  }
+  if (Number.isNaN(end - start)) throw new Refusal("invalid", "the period's start or end is out of range");
+  if (end < start) throw new Refusal("invalid", "the period ends before it starts");
+  return (end - start) / 3_600_000;
+}
+
+function millisecondsOf(current: Date | undefined, former: Time | undefined): number | undefined {
+  return current?.getTime() ?? (former && former.seconds * 1000);
+}
+
+/** What the scheduler reserves for the pod. */
+function requestsOf(spec: PodSpec): Resources {
+  let sidecars: Resources = {};
+  let initPeak: Resources = {};
+  // Init containers run one at a time, each beside the sidecars that came before it.
+  for (const { resources, restartPolicy } of spec.initContainers) {
+    const running = combine(sidecars, amountsOf(resources?.requests), add);
+    if (restartPolicy === "Always") sidecars = running;
+    else initPeak = combine(initPeak, running, Math.max);
+  }
+  const steady = spec.containers.reduce(
+    (sum, { resources }) => combine(sum, amountsOf(resources?.requests), add),
+    sidecars,
+  );
+  const requests = { ...combine(steady, initPeak, Math.max), ...amountsOf(spec.resources?.requests) };
+  return combine(requests, amountsOf(spec.overhead), add);
+}
+
+function amountsOf(quantities: Record<string, Quantity> = {}): Resources {
+  return Object.fromEntries(
+    Object.entries(quantities).map(([name, { string: text }]) => {
+      const amount = parseQuantity(text);
+      if (amount !== undefined && amount >= 0) return [name, amount];
+      throw new Refusal("invalid", `the pod's ${plainText(name, 100)} is not an amount: "${plainText(text, 100)}"`);
+    }),
+  );
+}
+
+function add(a: number, b: number): number {
+  return a + b;
+}
+
+function combine(a: Resources, b: Resources, operation: (a: number, b: number) => number): Resources {
+  const result = { ...a };
+  for (const [name, amount] of Object.entries(b)) result[name] = operation(a[name] ?? 0, amount);
+  return result;
+}

@@ -1,0 +1,129 @@
+import { Refusal } from "../groups/refusal.js";
+import type { NodeIdentity } from "../groups/types.js";
+import { messageOf } from "../support/text.js";
+
+const VARINT = 0;
+const FIXED_64 = 1;
+const LENGTH_DELIMITED = 2;
+const FIXED_32 = 5;
+
+/** Any message with no field set. */
+export const EMPTY_MESSAGE = Buffer.alloc(0);
+
+export function undecodable(reason: string): Refusal {
+  return new Refusal("invalid", `the request cannot be decoded: ${reason}`);
+}
+
+/** Steps through one message's fields without decoding or copying them. */
+class FieldCursor {
+  field = 0;
+  start = 0;
+  end: number;
+
+  constructor(
+    private readonly bytes: Buffer,
+    from = 0,
+    private readonly limit = bytes.length,
+  ) {
+    this.end = from;
+  }
+
+  /** Moves to the next string, bytes or message field, if there is one. */
+  next(): boolean {
+    while (this.end < this.limit) {
+      const tag = this.#varint();
+      const wireType = tag & 7;
+      if (tag < 8 || tag > 0xffffffff) throw undecodable("a field has an impossible number");
+      const length = this.#lengthOfValue(wireType);
+      this.field = tag >>> 3;
+      this.start = this.end;
+      this.end += length;
+      if (this.end > this.limit) throw undecodable(`field ${this.field} runs past the end of its message`);
+      if (wireType === LENGTH_DELIMITED) return true;
+    }
+    return false;
+  }
+
+  text(): string {
+    return this.bytes.toString("utf8", this.start, this.end);
+  }
+
+  message(): FieldCursor {
+    return new FieldCursor(this.bytes, this.start, this.end);
+  }
+
+  skipRest(): void {
+    while (this.next());
+  }
+
+  #lengthOfValue(wireType: number): number {
+    switch (wireType) {
+      case LENGTH_DELIMITED:
+        return this.#varint();
+      case VARINT:
+        this.#varint();
+        return 0;
+      case FIXED_64:
+        return 8;
+      case FIXED_32:
+        return 4;
+      default:
+        throw undecodable(`a field has the unknown wire type ${wireType}`);
+    }
+  }
+
+  #varint(): number {
+    let value = 0;
+    for (let count = 0, scale = 1; count < 10 && this.end < this.limit; count++, scale *= 128) {
+      const byte = this.bytes[this.end++] ?? 0;
+      value += (byte & 0x7f) * scale;
+      if (byte < 0x80) return value;
+    }
+    throw undecodable("a number does not end");
+  }
+}
+
+/** The group id of a read, which is field 1 in each of them. */
+export function readGroupId(request: Buffer): string {
+  let id = "";
+  for (const cursor = new FieldCursor(request); cursor.next();) if (cursor.field === 1) id = cursor.text();
+  return id;
+}
+
+/** The node of a NodeGroupForNode request. Its labels and annotations, nearly all of the bytes, are stepped over. */
+export function readNodeIdentity(request: Buffer): NodeIdentity {
+  let providerId = "";
+  let name = "";
+  for (const cursor = new FieldCursor(request); cursor.next();) {
+    if (cursor.field !== 1) continue;
+    for (const node = cursor.message(); node.next();) {
+      if (node.field === 1) providerId = node.text();
+      else if (node.field === 2) name = node.text();
+    }
+  }
+  return { providerId, name };
+}
+
+/** Throws unless the bytes are a run of whole fields, and so are those of each message in the field `nestedField`. */
+export function checkFraming(bytes: Buffer, nestedField?: number): void {
+  for (const cursor = new FieldCursor(bytes); cursor.next();) {
+    if (cursor.field === nestedField) cursor.message().skipRest();
+  }
+}
+
+export function decode<Message>(codec: { decode(bytes: Uint8Array): Message }, bytes: Buffer): Message {
+  // The generated decoders take a zero byte for the end of a message, and would return half of one.
+  checkFraming(bytes);
+  try {
+    return codec.decode(bytes);
+  } catch (error) {
+    throw undecodable(messageOf(error));
+  }
+}
+
+export function encode<Message>(
+  codec: { encode(message: Message): { finish(): Uint8Array } },
+  message: NoInfer<Message>,
+): Buffer {
+  return Buffer.from(codec.encode(message).finish());
+}
