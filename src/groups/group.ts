@@ -42,6 +42,7 @@ export interface GroupHost {
   readonly redactor: Redactor;
   /** False once this process may no longer be the only one in charge. */
   mayAct(): boolean;
+  joined?(groupId: string, seconds: number): void;
   otherClaimant(groupId: string, claim: string): string | undefined;
   /** Called with every view, changed or not, and with what it was made from unless the group has not loaded. */
   publish(view: GroupView, source?: { readonly survey: Survey; readonly world: World }): void;
@@ -257,7 +258,10 @@ export class Group {
       const was = earlier.get(member.name);
       if (!was && !member.adopted && !member.accepted) attempts.markUntried(member.name);
       if (!was || was === member) continue;
-      if (hasComeUp(member, world) && !hasComeUp(was, world)) this.#hold.failures = 0;
+      if (hasComeUp(member, world) && !hasComeUp(was, world)) {
+        this.#hold.failures = 0;
+        if (!member.adopted) this.host.joined?.(world.config.id, (world.now - member.requestedAt) / 1000);
+      }
       gaveUp ||= member.deleting === true && !was.deleting && !hasComeUp(member, world);
     }
     if (gaveUp) {

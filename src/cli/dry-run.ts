@@ -1,0 +1,56 @@
+import { connectCluster } from "../cluster/client.js";
+import type { Config } from "../config/types.js";
+import type { Action } from "../groups/actions.js";
+import { plainText } from "../support/text.js";
+import { inspect, type GroupInspection } from "./service/inspect.js";
+
+/** Prints what `serve` would do first, and changes nothing. The exit code is 1 if some of it could not be known. */
+export async function dryRun(config: Config): Promise<number> {
+  const client = config.kubernetes && (await connectCluster(config.kubernetes));
+  const { groups, nodes } = await inspect(config, client).finally(() => client?.close());
+  const blind =
+    nodes && nodes.health.state !== "fresh" ? [`cannot read Nodes: ${plainText(nodes.health.message)}`] : [];
+  process.stdout.write([...blind, ...groups.flatMap(describeGroup), "Nothing was changed.", ""].join("\n"));
+  return blind.length === 0 && groups.every(({ status }) => status === "ok") ? 0 : 1;
+}
+
+function describeGroup(group: GroupInspection): string[] {
+  const { id, minSize, maxSize, paused } = group.config;
+  if (group.status !== "ok") return [`${id}: cannot tell: ${group.error}`];
+  const { view, adopted, actions } = group.preview;
+  const steps = [
+    ...adopted.map((name) => `would adopt ${name}`),
+    ...actions.map((action) => `would ${describeAction(action, view.kind === "pool")}`),
+    ...view.unmatched.map(({ name, reason }) => `would leave ${name} unmatched: ${reason}`),
+  ];
+  return [
+    `${id}: target size ${view.targetSize} (min ${minSize}, max ${maxSize})${paused ? ", paused" : ""}`,
+    ...(steps.length > 0 ? steps : ["nothing to do"]).map((step) => `  ${plainText(step)}`),
+  ];
+}
+
+function describeAction(action: Action, isPool: boolean): string {
+  switch (action.operation) {
+    case "start":
+      return `${isPool ? "power on" : "create"} ${action.machine.name}`;
+    case "stop":
+    case "sweep":
+      return `${isPool ? "power off" : "delete"} ${action.machine.name}`;
+    case "resize":
+      return `resize to ${action.size}`;
+    case "deleteNode":
+      return `delete Node ${action.node.name}`;
+    case "revokeToken":
+      return `revoke the join token of ${action.subject}`;
+    case "updateNode": {
+      const { providerId, labels = {}, addTaints = [], uncordon } = action.change;
+      const changes = [
+        ...(providerId === undefined ? [] : [`provider id ${providerId}`]),
+        ...Object.entries(labels).map(([key, value]) => `label ${key}=${value}`),
+        ...addTaints.map(({ key, effect }) => `taint ${key}:${effect}`),
+        ...(uncordon ? ["uncordon"] : []),
+      ];
+      return `update Node ${action.node.name}: ${changes.join(", ")}`;
+    }
+  }
+}

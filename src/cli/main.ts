@@ -1,0 +1,81 @@
+#!/usr/bin/env node
+import { readFileSync } from "node:fs";
+import { Command, CommanderError, Option } from "commander";
+import { ConfigError } from "../config/config-error.js";
+import { packagePath } from "../support/package-path.js";
+import { messageOf, plainText } from "../support/text.js";
+import type { DemoFlags } from "./demo.js";
+import type { ServeFlags } from "./serve.js";
+import type { StatusFlags } from "./status.js";
+
+const { version } = JSON.parse(readFileSync(packagePath("package.json"), "utf8")) as { version: string };
+const configOption = (): Option =>
+  new Option("--config <file>", "the configuration, in YAML or JSON").makeOptionMandatory();
+let exitCode = 0;
+
+// Each command is imported when it runs, so that none waits for another's dependencies to load.
+const program = new Command("kubellows")
+  .description("Lets Kubernetes' cluster-autoscaler scale any infrastructure.")
+  .version(version)
+  .showHelpAfterError("Add --help to see the usage.")
+  .exitOverride();
+
+program
+  .command("serve")
+  .description("serve the externalgrpc protocol")
+  .addOption(configOption())
+  .option("--dry-run", "show what would be adopted, created, deleted or left unmatched, and change nothing")
+  .option("--advertise-host <host>", "with leader election: where the other replicas reach this one")
+  .action(async (flags: ServeFlags) => {
+    exitCode = await (await import("./serve.js")).serve(flags);
+  });
+
+program
+  .command("demo")
+  .description("serve a few simulated groups on loopback")
+  .option("--port <port>", "the gRPC port", "8086")
+  .option("--http-port <port>", "the status page's port", "8087")
+  .action(async (flags: DemoFlags) => {
+    exitCode = await (await import("./demo.js")).demo(flags);
+  });
+
+program
+  .command("validate")
+  .description("check a configuration")
+  .addOption(configOption())
+  .action(async (flags: { config: string }) => {
+    exitCode = await (await import("./validate.js")).validate(flags);
+  });
+
+program
+  .command("status")
+  .description("show how the groups of a running kubellows are doing")
+  .argument("[group]", "show this group, with its members")
+  .option("--watch", "print again on every change")
+  .addOption(new Option("--output <format>", "how to print").choices(["table", "json"]).default("table"))
+  .option("--address <host:port>", "where it serves gRPC (default: 127.0.0.1:8086)")
+  .option("--config <file>", "take the address from this configuration")
+  .option("--cacert <file>", "for mutual TLS: the CA of the server's certificate")
+  .option("--cert <file>", "for mutual TLS: the client's certificate")
+  .option("--key <file>", "for mutual TLS: the client's key")
+  .action(async (group: string | undefined, flags: StatusFlags) => {
+    exitCode = await (await import("./status.js")).status({ ...flags, group });
+  });
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    exitCode = error.exitCode === 0 ? 0 : 2;
+  } else {
+    const lines = messageOf(error).split("\n");
+    process.stderr.write(`kubellows: ${lines.map((line) => plainText(line, 2000)).join("\n  ")}\n`);
+    exitCode = error instanceof ConfigError ? 2 : 1;
+  }
+}
+
+// A driver may have left a timer or a socket open, so the process is ended, once its output has gone out.
+await Promise.all(
+  [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write("", resolve))),
+);
+process.exit(exitCode);

@@ -1,0 +1,121 @@
+import { connectCluster } from "../../cluster/client.js";
+import { formatAddress } from "../../support/format-address.js";
+import type { Config } from "../../config/types.js";
+import { startHttpServer } from "../../status/http-server.js";
+import { Metrics } from "../../status/metrics.js";
+import { systemClock as clock } from "../../support/clock.js";
+import { createLogger, type Logger } from "../../support/log.js";
+import { Redactor } from "../../support/redactor.js";
+import { messageOf } from "../../support/text.js";
+import type { Workloads } from "../../workloads/types.js";
+import { checkReloadable } from "./check-reloadable.js";
+import { campaign, takeCharge, type Role } from "./roles.js";
+import type { Term } from "./term.js";
+
+export interface ServiceOptions {
+  readonly advertiseHost?: string;
+  readonly workloads?: Workloads;
+}
+
+export interface Service {
+  readonly log: Logger;
+  readonly httpPort: number;
+  /** Resolves if the service can no longer do its work, and should be stopped. */
+  readonly failure: Promise<unknown>;
+  config(): Config;
+  /** Undefined while this replica stands by. */
+  term(): Term | undefined;
+  /** Takes up the new configuration whole, or logs why not and keeps the old one. */
+  reload(read: () => Promise<Config>): Promise<void>;
+  stop(): Promise<void>;
+}
+
+/** Wires all the parts together. It rejects, with nothing left running, if one of them cannot start. */
+export async function startService(initial: Config, options: ServiceOptions = {}): Promise<Service> {
+  let config = initial;
+  let role: Role | undefined;
+  const redactor = new Redactor();
+  const log = createLogger(config.logLevel, redactor);
+  const takeUp = (next: Config): void => {
+    // Secrets that have been replaced stay hidden too: a call in flight may still quote one.
+    for (const secret of next.secrets) redactor.add(secret);
+    config = next;
+    log.level = next.logLevel;
+    for (const warning of next.warnings) log.warn(warning);
+  };
+  takeUp(initial);
+
+  const term = (): Term | undefined => role?.term();
+  const model = (): Term["model"] | undefined => term()?.model;
+  const metrics = new Metrics({
+    model,
+    watches: () => term()?.watches() ?? {},
+    certificateExpiry: () => term()?.rpc.certificateExpiry(),
+    isLeader: () => term() !== undefined,
+    clock,
+  });
+  const ready = (): true | string => {
+    const views = term()?.engine.views();
+    if (!views) return role ? (role.obstacle() ?? true) : "starting";
+    return views.some(({ notLoaded }) => notLoaded === undefined) || "no group has loaded";
+  };
+
+  const { kubernetes } = config;
+  const client = kubernetes && (await connectCluster(kubernetes));
+  const http = await startHttpServer({ config: () => config.http, model, ready, metrics, log }).catch(
+    (error: unknown) => {
+      client?.close();
+      throw error;
+    },
+  );
+  let stopped: Promise<void> | undefined;
+  const stop = async (): Promise<void> => {
+    await role?.stop();
+    await http.stop();
+    client?.close();
+  };
+
+  let failed: (error: unknown) => void = () => undefined;
+  const failure = new Promise<unknown>((resolve) => (failed = resolve));
+  const began = ({ rpc }: Term): void => {
+    const address = formatAddress({ ...config.server.address, port: rpc.port });
+    const httpAddress = formatAddress({ ...config.http.address, port: http.port });
+    log.info({ address, httpAddress, tls: config.server.tls !== undefined }, "serving");
+  };
+  const shared = { ...options, config: () => config, client, clock, log, redactor, metrics, began, failed };
+  try {
+    role =
+      client && kubernetes.leaderElection
+        ? campaign({ ...shared, client, namespace: kubernetes.namespace })
+        : await takeCharge(shared);
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+
+  let reloading = Promise.resolve();
+  async function reload(read: () => Promise<Config>): Promise<void> {
+    try {
+      const next = await read();
+      if (stopped) return;
+      checkReloadable(config, next);
+      takeUp(next);
+      term()?.reconfigure();
+      metrics.observeReload(true);
+      log.info("configuration reloaded");
+    } catch (error) {
+      metrics.observeReload(false);
+      log.error({ error: messageOf(error) }, "the new configuration is refused, and the old one stays");
+    }
+  }
+
+  return {
+    log,
+    httpPort: http.port,
+    failure,
+    config: () => config,
+    term,
+    reload: (read) => (reloading = reloading.then(() => reload(read))),
+    stop: () => (stopped ??= stop()),
+  };
+}

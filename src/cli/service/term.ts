@@ -1,0 +1,135 @@
+import type { KubeClient } from "../../cluster/client.js";
+import { openClusterLink } from "../../cluster/link.js";
+import type { WatchHealth } from "../../cluster/types.js";
+import { watchWorkloads } from "../../cluster/watch-workloads.js";
+import type { Config, DriverConfig } from "../../config/types.js";
+import type { SimulatedOpenContext } from "../../drivers/simulated/index.js";
+import { Engine } from "../../groups/engine.js";
+import { startRpcServer, type RpcServer } from "../../rpc/server.js";
+import { statusService } from "../../rpc/status-service.js";
+import type { Metrics } from "../../status/metrics.js";
+import { StatusModel } from "../../status/model.js";
+import { syncStatusResources } from "../../status/sync-status-resources.js";
+import type { Clock } from "../../support/clock.js";
+import type { Logger } from "../../support/log.js";
+import type { Redactor } from "../../support/redactor.js";
+import type { Workloads } from "../../workloads/types.js";
+import { unwatchedWorkloads } from "../../workloads/unwatched.js";
+import { DriverSet } from "./driver-set.js";
+import { openStorage } from "./storage.js";
+import { waitUntil } from "./wait-until.js";
+
+// The port opens when the groups have loaded, but one slow driver must not keep the others from the autoscaler.
+const LOAD_WAIT_MS = 2000;
+const DRIVER_GRACE_MS = 10_000;
+// A standby is waiting for the Lease.
+const HANDOVER_DRIVER_GRACE_MS = 500;
+
+export interface TermOptions {
+  readonly config: () => Config;
+  readonly client?: KubeClient;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly redactor: Redactor;
+  readonly metrics: Metrics;
+  readonly mayAct: () => boolean;
+  /** Stands in for the cluster's pods. */
+  readonly workloads?: Workloads;
+}
+
+/** All that runs while this process is in charge. A process that regains the lead starts afresh from the store. */
+export interface Term {
+  readonly engine: Engine;
+  readonly model: StatusModel;
+  readonly rpc: RpcServer;
+  watches(): Record<string, WatchHealth>;
+  /** Takes up what `config()` now returns. */
+  reconfigure(): void;
+  stop(): Promise<void>;
+}
+
+export async function startTerm(options: TermOptions): Promise<Term> {
+  const { config, client, clock, log, redactor, metrics, mayAct } = options;
+  const { clusterName, kubernetes } = config();
+  const storage = await openStorage(config(), client);
+  const cluster = client && openClusterLink({ client, clusterName, clock, log, redactor });
+  const podWatch =
+    cluster && kubernetes?.watchPods ? watchWorkloads({ client, nodes: cluster.nodes, clock, log }) : undefined;
+  const workloads =
+    options.workloads ??
+    podWatch ??
+    unwatchedWorkloads(kubernetes ? "kubernetes.watchPods is off" : "no cluster is configured");
+
+  const prepare = async ({ name, use }: DriverConfig): Promise<SimulatedOpenContext> => ({
+    log: log.child({ driver: name }),
+    directory: await storage.directoryOf(name),
+    ...(use === "simulated" && { cluster: client }),
+  });
+  const observe = metrics.observeDriverCall.bind(metrics);
+  const drivers = new DriverSet({ owner: clusterName, clock, redactor, prepare, observe });
+  const joined = metrics.observeJoin.bind(metrics);
+  const engine = new Engine({
+    owner: clusterName,
+    store: storage.store,
+    cluster,
+    clock,
+    log,
+    redactor,
+    mayAct,
+    joined,
+  });
+  const reconfigure = (): void => engine.configure(drivers.configure(config()));
+  reconfigure();
+  const model = new StatusModel({ groups: engine, workloads, nodes: cluster?.nodes, clock, log });
+  const resources =
+    client && kubernetes?.statusResources
+      ? syncStatusResources({ client, namespace: kubernetes.namespace, clusterName, model, clock, log })
+      : undefined;
+
+  const stop = async (): Promise<void> => {
+    resources?.stop();
+    model.stop();
+    await engine.stop();
+    await drivers.close(kubernetes?.leaderElection ? HANDOVER_DRIVER_GRACE_MS : DRIVER_GRACE_MS);
+    podWatch?.stop();
+    cluster?.stop();
+    await storage.close();
+  };
+
+  try {
+    await waitForGroups(engine, clock);
+    const rpc = await startRpcServer({
+      config,
+      groups: engine,
+      debugLines: (groupId) => model.debugLines(groupId),
+      services: [statusService(model)],
+      observeCall: (method) => metrics.observeCall(method),
+      log,
+      redactor,
+      clock,
+    });
+    return {
+      engine,
+      model,
+      rpc,
+      watches: (): Record<string, WatchHealth> =>
+        cluster ? { nodes: cluster.nodes.health, pods: workloads.health } : {},
+      reconfigure,
+      stop: () => rpc.stop().then(stop),
+    };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+/** Throws if every group's state needs a person. While any group can work, the others only report theirs. */
+async function waitForGroups(engine: Engine, clock: Clock): Promise<void> {
+  const settled = (): number =>
+    engine.views().filter(({ notLoaded, driver }) => notLoaded === undefined || driver.state === "failing").length;
+  const groups = engine.views().length;
+  const isDone = (): boolean => settled() + engine.unusableStates().length >= groups;
+  await waitUntil(isDone, (listener) => engine.subscribe(listener), clock, LOAD_WAIT_MS);
+  const unusable = engine.unusableStates();
+  if (unusable.length === groups) throw new Error(unusable.map(({ message }) => message).join("\n"));
+}

@@ -1,0 +1,22 @@
+export { serve, type ServeOptions, type Server } from "./cli/embed.js";
+export {
+  defineDriver,
+  type CallContext,
+  type CreateRequest,
+  type Driver,
+  type DriverGroup,
+  type DriverLog,
+  type Machine,
+  type MachineError,
+  type MachineRef,
+  type MachinesBackend,
+  type MachinesDriver,
+  type MachineState,
+  type OpenContext,
+  type PoolBackend,
+  type PoolDriver,
+  type ScalingGroupBackend,
+  type ScalingGroupDriver,
+  type ScalingGroupListing,
+} from "./drivers/contract.js";
+export { DriverError, type DriverErrorCode } from "./drivers/driver-error.js";
