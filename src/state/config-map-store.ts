@@ -1,5 +1,5 @@
 import type { KubeClient } from "../cluster/client.js";
-import { hasStatus } from "../cluster/kube-error.js";
+import { hasStatus, ignoreNotFound } from "../cluster/kube-error.js";
 import { systemClock, type Clock } from "../support/clock.js";
 import { formatDuration } from "../support/duration.js";
 import { messageOf } from "../support/text.js";
@@ -125,14 +125,9 @@ class ConfigMapStore implements StateStore {
     return true;
   }
 
-  async #read(identity: DocumentIdentity, signal: AbortSignal): Promise<ConfigMap | undefined> {
+  #read(identity: DocumentIdentity, signal: AbortSignal): Promise<ConfigMap | undefined> {
     const path = `${this.#path}/${configMapNameOf(identity)}`;
-    try {
-      return await this.#options.client.request<ConfigMap>({ method: "GET", path, signal });
-    } catch (error) {
-      if (hasStatus(error, 404)) return undefined;
-      throw error;
-    }
+    return this.#options.client.request<ConfigMap>({ method: "GET", path, signal }).catch(ignoreNotFound);
   }
 
   /** Gives all the requests of one load or save a common deadline, and makes its errors name the ConfigMap. */

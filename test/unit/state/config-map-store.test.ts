@@ -1,0 +1,58 @@
+import { once } from "node:events";
+import { expect, test } from "@jest/globals";
+import type { KubeRequest } from "../../../src/cluster/client.js";
+import { configMapStore } from "../../../src/state/config-map-store.js";
+import { configMapNameOf } from "../../../src/state/state-config-map.js";
+import { eventually } from "../../support/eventually.js";
+import { FakeClock } from "../../support/fake-clock.js";
+import { fixtureRecord, largeRecord, recordOf, storedFixture } from "../../support/stored-state.js";
+
+/** A store that has loaded the fixture, over a server that accepts every write until it is told to hang. */
+async function loadedStore() {
+  const server = { hangs: false, requests: [] as KubeRequest[] };
+  const request = async <T>(call: KubeRequest) => {
+    server.requests.push(call);
+    if (server.hangs && call.signal) await once(call.signal, "abort");
+    call.signal?.throwIfAborted();
+    return (call.body ?? JSON.parse(storedFixture("v1-config-map"))) as T;
+  };
+  const clock = new FakeClock();
+  const store = configMapStore({ client: { request }, namespace: "kube-system", clusterName: "prod", clock });
+  const loaded = await store.load("workers");
+  server.requests.length = 0;
+  return { store, server, clock, loaded };
+}
+
+test("format 1 opens with every field", async () => {
+  expect((await loadedStore()).loaded).toEqual(fixtureRecord);
+});
+
+test("owners and groups whose names run together get different ConfigMaps", () => {
+  expect(configMapNameOf({ owner: "a-b", group: "c" })).not.toBe(configMapNameOf({ owner: "a", group: "b-c" }));
+});
+
+test("a save gives up before the autoscaler does, and the next one can succeed", async () => {
+  const { store, server, clock } = await loadedStore();
+  server.hangs = true;
+  const failure = expect(store.save("workers", recordOf("a"))).rejects.toThrow(
+    "cannot save the ConfigMap kube-system/kubellows-prod.workers: the API server did not answer within 4s",
+  );
+  await eventually(() => expect(server.requests).toHaveLength(1));
+  await clock.advance(4000);
+  await failure;
+  server.hangs = false;
+  await store.save("workers", recordOf("b"));
+  expect(server.requests).toHaveLength(2);
+});
+
+test("5,000 members and 5,000 tombstones fit", async () => {
+  const { store, server } = await loadedStore();
+  await store.save("workers", largeRecord(5000));
+  expect(server.requests).toHaveLength(1);
+});
+
+test("a record past the size limit is refused before anything is sent", async () => {
+  const { store, server } = await loadedStore();
+  await expect(store.save("workers", largeRecord(9000))).rejects.toThrow(/takes \d+ KiB compressed.*holds 1024 KiB/);
+  expect(server.requests).toEqual([]);
+});
