@@ -61,6 +61,16 @@ export class Cloud {
     return result;
   }
 
+  /** Takes in what another replica has done in the same directory. */
+  refresh(): void {
+    if (!this.#journal.refresh()) return;
+    this.#byGroup.clear();
+    for (const entry of this.#journal.entries.values()) {
+      if (typeof entry === "object") this.#indexOf(entry.groupKey).set(entry.name, entry);
+    }
+    this.events.emit("reset");
+  }
+
   async close(): Promise<void> {
     await Promise.allSettled([this.#journal.durable()]);
   }
@@ -147,17 +157,11 @@ export class Cloud {
   }
 
   #catchUp({ owner, group }: Scope): void {
-    const reread = this.#journal.refresh();
-    if (reread) {
-      this.#byGroup.clear();
-      for (const entry of this.#journal.entries.values()) {
-        if (typeof entry === "object") this.#indexOf(entry.groupKey).set(entry.name, entry);
-      }
-    }
+    this.refresh();
     const key = groupKeyOf({ owner, group });
     const isNew = !this.#scopes.has(key);
     this.#scopes.set(key, { owner, group });
-    if (reread || isNew) this.events.emit("reset");
+    if (isNew) this.events.emit("reset");
   }
 
   #indexOf(groupKey: string): Map<string, SimulatedMachine> {

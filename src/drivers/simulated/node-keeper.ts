@@ -1,5 +1,5 @@
 import type { V1Node } from "@kubernetes/client-node";
-import { hasStatus } from "../../cluster/kube-error.js";
+import { hasStatus, ignoreNotFound } from "../../cluster/kube-error.js";
 import { watchResource, type ResourceWatch } from "../../cluster/watch.js";
 import type { DriverGroup } from "../contract.js";
 import { STRATEGIC_MERGE, type KubeletContext } from "./kubelet-context.js";
@@ -74,6 +74,8 @@ export class NodeKeeper {
   async #reconcile(name: string, signal: AbortSignal): Promise<number | undefined> {
     if (!this.#synced) return undefined;
     const { cloud, clock } = this.#context;
+    // Or a former leader would report the machines of the next one as off.
+    cloud.refresh();
     const now = clock.now();
     const machine = cloud.machine(name);
     const group = machine && cloud.group(machine.groupKey);
@@ -157,17 +159,11 @@ export class NodeKeeper {
   }
 
   async #report(name: string, { uid }: SeenNode, status: object, signal: AbortSignal): Promise<void> {
-    try {
-      await this.#context.client.request({
-        method: "PATCH",
-        path: `/api/v1/nodes/${name}/status`,
-        contentType: STRATEGIC_MERGE,
-        // With the UID, it cannot change a later Node of the same name.
-        body: { metadata: { uid }, status },
-        signal,
-      });
-    } catch (error) {
-      if (!hasStatus(error, 404)) throw error;
-    }
+    const path = `/api/v1/nodes/${name}/status`;
+    // With the UID, it cannot change a later Node of the same name.
+    const body = { metadata: { uid }, status };
+    await this.#context.client
+      .request({ method: "PATCH", path, contentType: STRATEGIC_MERGE, body, signal })
+      .catch(ignoreNotFound);
   }
 }

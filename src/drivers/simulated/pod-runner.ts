@@ -79,7 +79,7 @@ export class PodRunner {
       await client.request({ ...requestFor(pod, now), signal });
     } catch (error) {
       // The pod has changed or gone, and the watch is about to say so.
-      if (!hasStatus(error, 404) && !hasStatus(error, 409)) throw error;
+      if (!hasStatus(error, 404, 409)) throw error;
     }
     return undefined;
   }
