@@ -1,17 +1,19 @@
 import type { PricingConfig } from "../config/types.js";
 import type { ExternalGrpcNode, PricingNodePriceRequest, PricingPodPriceRequest } from "../generated/externalgrpc.js";
-import { Pod, type PodSpec, type Quantity, type Time } from "../generated/kubernetes.js";
+import { Pod, type Container, type PodSpec, type Quantity, type Time } from "../generated/kubernetes.js";
 import { GROUP_LABEL } from "../groups/labels.js";
 import { Refusal } from "../groups/refusal.js";
 import type { GroupReader, GroupView } from "../groups/types.js";
 import { parseQuantity, type Resources } from "../support/quantity.js";
 import { plainText } from "../support/text.js";
+import { podRequests } from "../workloads/pod-requests.js";
+import type { RawContainer } from "../workloads/raw-pod.js";
+import { usageOf } from "../workloads/usage.js";
 import { decode } from "./wire.js";
 
 // The price expander divides by pod prices.
 const LOWEST_POD_PRICE = 1e-6;
 const TEMPLATE_NODE_NAME = /^template-node-for-(.{1,63}?)-\d+(?:-upcoming-\d+)?$/;
-const GPU_RESOURCE = /\/gpu$|^gpu\.intel\.com\/(?:i915|xe)$/;
 
 export function nodePrice(request: PricingNodePriceRequest, groups: GroupReader, pricing: PricingConfig): number {
   if (!request.node) throw new Refusal("invalid", "the request names no node");
@@ -49,9 +51,8 @@ function groupWithLabels(labels: Record<string, string>, views: readonly GroupVi
 }
 
 function hourlyRate(resources: Resources, pricing: PricingConfig): number {
-  const { cpu = 0, memory = 0 } = resources;
-  const gpus = Object.entries(resources).reduce((sum, [name, count]) => sum + (GPU_RESOURCE.test(name) ? count : 0), 0);
-  return cpu * pricing.cpuPerHour + (memory / 2 ** 30) * pricing.memoryGiBPerHour + gpus * pricing.gpuPerHour;
+  const { cpu, memory, gpu } = usageOf(resources);
+  return cpu * pricing.cpuPerHour + (memory / 2 ** 30) * pricing.memoryGiBPerHour + gpu * pricing.gpuPerHour;
 }
 
 function hoursOf(period: PricingNodePriceRequest | PricingPodPriceRequest): number {
@@ -70,40 +71,27 @@ function millisecondsOf(current: Date | undefined, former: Time | undefined): nu
   return current?.getTime() ?? (former && former.seconds * 1000);
 }
 
-/** What the scheduler reserves for the pod. */
 function requestsOf(spec: PodSpec): Resources {
-  let sidecars: Resources = {};
-  let initPeak: Resources = {};
-  // Init containers run one at a time, each beside the sidecars that came before it.
-  for (const { resources, restartPolicy } of spec.initContainers) {
-    const running = combine(sidecars, amountsOf(resources?.requests), add);
-    if (restartPolicy === "Always") sidecars = running;
-    else initPeak = combine(initPeak, running, Math.max);
-  }
-  const steady = spec.containers.reduce(
-    (sum, { resources }) => combine(sum, amountsOf(resources?.requests), add),
-    sidecars,
-  );
-  const requests = { ...combine(steady, initPeak, Math.max), ...amountsOf(spec.resources?.requests) };
-  return combine(requests, amountsOf(spec.overhead), add);
+  const rawContainer = ({ name, restartPolicy, resources }: Container): RawContainer => ({
+    name,
+    restartPolicy,
+    resources: { requests: textsOf(resources?.requests) },
+  });
+  return podRequests({
+    spec: {
+      containers: spec.containers.map(rawContainer),
+      initContainers: spec.initContainers.map(rawContainer),
+      resources: { requests: textsOf(spec.resources?.requests) },
+      overhead: textsOf(spec.overhead),
+    },
+  });
 }
 
-function amountsOf(quantities: Record<string, Quantity> = {}): Resources {
+function textsOf(quantities: Record<string, Quantity> = {}): Record<string, string> {
   return Object.fromEntries(
     Object.entries(quantities).map(([name, { string: text }]) => {
-      const amount = parseQuantity(text);
-      if (amount !== undefined && amount >= 0) return [name, amount];
+      if ((parseQuantity(text) ?? -1) >= 0) return [name, text];
       throw new Refusal("invalid", `the pod's ${plainText(name, 100)} is not an amount: "${plainText(text, 100)}"`);
     }),
   );
-}
-
-function add(a: number, b: number): number {
-  return a + b;
-}
-
-function combine(a: Resources, b: Resources, operation: (a: number, b: number) => number): Resources {
-  const result = { ...a };
-  for (const [name, amount] of Object.entries(b)) result[name] = operation(a[name] ?? 0, amount);
-  return result;
 }

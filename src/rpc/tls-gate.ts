@@ -39,10 +39,7 @@ export async function openTlsGate({ paths, config, clock, log, admit }: TlsGateO
   let lastProblem: string | undefined;
   const admitted = new Map<TLSSocket, readonly string[]>();
   const logRefusal = refusalLogger(clock, log);
-  const warnIfExpired = (): void => {
-    if (expiresAt <= clock.now()) log.warn({ file: paths.cert }, "the server's certificate has expired");
-  };
-  warnIfExpired();
+  if (expiresAt <= clock.now()) log.warn({ file: paths.cert }, "the server's certificate has expired");
 
   const listener = createServer({
     ...contextOptions(current),
