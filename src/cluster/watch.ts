@@ -8,8 +8,8 @@ import { hasStatus, KubeError } from "./kube-error.js";
 import type { WatchHealth } from "./types.js";
 import { WatchFreshness } from "./watch-freshness.js";
 
-// About a megabyte of pods, which parses in a few milliseconds.
-const PAGE_SIZE = 200;
+// Under a megabyte of pods, which parses in a few milliseconds. Larger pages raise the peak of memory.
+const PAGE_SIZE = 100;
 const PAGE_TIMEOUT_MS = 60_000;
 // A quiet stream looks like a dead one, and bookmarks come a minute apart. So each round of watching is short: opening
 // the next one shows that the link works, and replays whatever a dead connection swallowed.

@@ -78,14 +78,14 @@ function start(overrides: Partial<WatchOptions<ApiObject, { phase: unknown }>> =
 
 describe("a watch", () => {
   test("lists in pages, and is fresh only after the last", async () => {
-    putPods(450);
+    putPods(250);
     const statesWhileListing = new Set();
     const { watch, opened } = start({
       query: { fieldSelector: "a=b" },
       onChange: () => statesWhileListing.add(watch.health.state),
     });
     await opened();
-    expect([watch.records.size, watch.health.state, ...statesWhileListing]).toEqual([450, "fresh", "unsynced"]);
+    expect([watch.records.size, watch.health.state, ...statesWhileListing]).toEqual([250, "fresh", "unsynced"]);
     expect(listCalls()).toHaveLength(3);
     expect(api.calls.map(({ query }) => query.fieldSelector)).toEqual(Array(4).fill("a=b"));
   });
