@@ -1,0 +1,158 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { CallContext, Driver, DriverGroup, DriverLog } from "../drivers/contract.js";
+import { formatDuration } from "../support/duration.js";
+import type { Redactor } from "../support/redactor.js";
+import { messageOf, plainText } from "../support/text.js";
+import { machinesSuite } from "./machines-suite.js";
+import { poolSuite, type TestHost } from "./pool-suite.js";
+import { endsWithin, Probe, type Limits } from "./probe.js";
+import type { CheckResult, DriverTestProgress, DriverTestReport } from "./report.js";
+import { scalingGroupSuite } from "./scaling-group-suite.js";
+import { scopeOf, testOwner } from "./scopes.js";
+import { MissingSafeguard, TestRefused, type Check, type Suite } from "./suite.js";
+
+/** The options and the group's `machine` have been through the driver's schemas. */
+export interface SuiteRun {
+  readonly driver: Driver;
+  readonly options: unknown;
+  readonly group: Omit<DriverGroup, "namePrefix">;
+  readonly host: TestHost;
+  readonly userData: string | undefined;
+  readonly limits: Limits;
+  readonly strict: boolean;
+  readonly log: DriverLog;
+  readonly redactor: Redactor;
+  readonly onProgress: (progress: DriverTestProgress) => void;
+  /** Ends the checks. The clean-up still runs. */
+  readonly signal: AbortSignal;
+  /** Ends the clean-up too. */
+  readonly cleanUpSignal: AbortSignal;
+}
+
+const FUNCTIONS = {
+  machines: ["list", "create", "delete"],
+  pool: ["list", "powerOn", "powerOff"],
+  "scaling-group": ["list", "resize", "delete"],
+} as const;
+
+type AnyBackend = { list(context: CallContext): Promise<unknown>; close?(): void | Promise<void> };
+
+/** Opens the driver, runs the checks for its kind and cleans up. Throws `TestRefused` only before any change. */
+export async function runSuite(run: SuiteRun): Promise<DriverTestReport> {
+  const { driver, limits, signal } = run;
+  const owner = testOwner();
+  const directory = await mkdtemp(join(tmpdir(), `kubellows-${owner}-`));
+  let backend: AnyBackend | undefined;
+  let leftovers: string[] = [];
+  try {
+    backend = await openBackend(run, directory);
+    const onWaiting = (message: string): void => tell(run, { type: "waiting", message: safeText(run, message) });
+    const probe = new Probe({
+      kind: driver.kind,
+      backend,
+      scope: scopeOf(owner, run.group),
+      limits,
+      signal,
+      onWaiting,
+    });
+    const suite = suiteFor(run, probe, backend);
+    tell(run, { type: "started", owner });
+    const checks = await runChecks(run, suite);
+
+    tell(run, { type: "cleaning" });
+    probe.signal = run.cleanUpSignal;
+    checks.push(await runCheck(run, noLeakCheck(probe, suite)));
+    leftovers = suite.leftovers().map((leftover) => safeText(run, leftover));
+    return { kind: driver.kind, owner, checks, leftovers, interrupted: signal.aborted };
+  } catch (error) {
+    throw new TestRefused(safeText(run, messageOf(error)));
+  } finally {
+    const closing = (async () => backend?.close?.())().catch((error: unknown) => {
+      run.log.warn(`the driver's close failed: ${safeText(run, messageOf(error))}`);
+    });
+    await endsWithin(closing, limits.callTimeoutMs, run.cleanUpSignal);
+    // The driver may need its files to remove what is left.
+    if (leftovers.length === 0) await rm(directory, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+async function openBackend(run: SuiteRun, directory: string): Promise<AnyBackend> {
+  const { driver, options, log, limits, signal } = run;
+  const opening = (async () => driver.open(options, { log, directory }))().catch((error: unknown) => {
+    throw new Error(`the driver's open failed: ${messageOf(error)}`);
+  });
+  if (!(await endsWithin(opening, limits.callTimeoutMs, signal))) {
+    signal.throwIfAborted();
+    throw new Error(`the driver's open did not end in ${formatDuration(limits.callTimeoutMs)}`);
+  }
+  const backend = await opening;
+  const members = Object(backend) as Record<string, unknown>;
+  const missing = FUNCTIONS[driver.kind].filter((name) => typeof members[name] !== "function");
+  if (missing.length > 0) throw new Error(`what the driver's open returned has no function ${missing.join(" or ")}`);
+  return backend;
+}
+
+function suiteFor({ driver, userData, host }: SuiteRun, probe: Probe, backend: AnyBackend): Suite {
+  // openBackend has checked that the functions are those of the kind.
+  if (driver.kind === "machines") return machinesSuite(probe, backend as never, userData);
+  if (driver.kind === "pool") return poolSuite(probe, backend as never, host);
+  return scalingGroupSuite(probe, backend as never);
+}
+
+/** Stops at the first failure: a driver that has broken one promise should not be handed more machines. */
+async function runChecks(run: SuiteRun, suite: Suite): Promise<CheckResult[]> {
+  const results: CheckResult[] = [];
+  for (const check of suite.checks) {
+    const stopped = run.signal.aborted || results.some(({ outcome }) => outcome === "failed");
+    results.push(stopped ? skipped(check) : await runCheck(run, check, run.signal));
+  }
+  return results;
+}
+
+function skipped({ id, promise }: Check): CheckResult {
+  return { id, promise, outcome: "skipped" };
+}
+
+async function runCheck(run: SuiteRun, check: Check, interruption?: AbortSignal): Promise<CheckResult> {
+  const { id, promise, remedy } = check;
+  let result: CheckResult = { id, promise, outcome: "passed" };
+  try {
+    await check.run();
+  } catch (error) {
+    if (error instanceof TestRefused) throw error;
+    const outcome = error instanceof MissingSafeguard && !run.strict ? "warning" : "failed";
+    result = { id, promise, outcome, found: safeText(run, messageOf(error)), remedy };
+  }
+  // What an interrupted check saw says nothing about the driver.
+  if (interruption?.aborted) return skipped(check);
+  tell(run, { type: "checked", check: result });
+  return result;
+}
+
+function noLeakCheck(probe: Probe, suite: Suite): Check {
+  return {
+    id: "no-leak",
+    promise: "everything that the test did can be undone",
+    remedy: "Mend any failure above first. A create must make one machine, under the given name, that delete removes.",
+    async run() {
+      await probe.drain();
+      await suite.cleanUp();
+      if (suite.leftovers().length > 0) throw new Error("something is left, or a call never ended");
+    },
+  };
+}
+
+function safeText({ redactor }: SuiteRun, text: string): string {
+  return plainText(redactor.redact(text), 1000);
+}
+
+function tell({ onProgress, log }: SuiteRun, progress: DriverTestProgress): void {
+  try {
+    onProgress(progress);
+  } catch (error) {
+    // A fault in the display must not skip the clean-up.
+    log.warn(`onProgress failed: ${messageOf(error)}`);
+  }
+}
