@@ -36,6 +36,8 @@ export interface ReadSources {
 }
 
 const NO_GROUP = encode(NodeGroupForNodeResponse, { nodeGroup: { id: "", minSize: 0, maxSize: 0, debug: "" } });
+// An Any with no type would do for the autoscaler, but grpcurl prints it as an error.
+const NOTHING = { typeUrl: "type.googleapis.com/google.protobuf.Empty", value: EMPTY_MESSAGE };
 const NO_LINES: DebugLines = { full: "", brief: "" };
 
 /**
@@ -105,7 +107,7 @@ function loadedViews(groups: GroupReader): GroupView[] {
 // Groups that have not loaded count too, because the autoscaler asks only once.
 function gpuTypesReply(views: readonly GroupView[], gpuLabel: string): Buffer {
   const types = views.flatMap((view) => view.config.template.labels[gpuLabel] ?? []);
-  const gpuTypes = Object.fromEntries(types.map((type) => [type, { typeUrl: "", value: EMPTY_MESSAGE }]));
+  const gpuTypes = Object.fromEntries(types.map((type) => [type, NOTHING]));
   return encode(GetAvailableGPUTypesResponse, { gpuTypes });
 }
 

@@ -45,7 +45,9 @@ const run = async (program: string, ...args: string[]) => (await promisify(execF
     const { address } = await serveViews([
       groupView({ template: { ...template, labels: { "example.com/gpu": "a100" } } }),
     ]);
-    expect(await run("grpcurl", "-plaintext", address, `${PROVIDER_SERVICE}/GetAvailableGPUTypes`)).toContain('"a100"');
+    const printed = await run("grpcurl", "-plaintext", address, `${PROVIDER_SERVICE}/GetAvailableGPUTypes`);
+    expect(printed).toContain('"a100"');
+    expect(printed).not.toContain("@error");
   });
 
   it("works over mutual TLS, and only with a certificate", async () => {
