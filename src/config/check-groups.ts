@@ -46,7 +46,7 @@ function checkResourceNames(template: Template, at: KeyPath, reading: Reading): 
       const path = [...at, section, name];
       if (STANDARD_RESOURCES.includes(name)) continue;
       if (!name.includes("/") && !/^(hugepages-\d+[KMG]i|attachable-volumes-.+)$/.test(name)) {
-        const meant = closestTo(name, STANDARD_RESOURCES);
+        const meant = /gpu/i.test(name) ? "nvidia.com/gpu" : closestTo(name, STANDARD_RESOURCES);
         const hint = meant ? `did you mean ${meant}?` : "an extended one needs a prefix, as in nvidia.com/gpu";
         reading.error(path, `unknown resource; ${hint}`);
       } else if (!isLabelKey(name)) reading.error(path, LABEL_KEY_RULE);

@@ -46,7 +46,9 @@ function parseOneDocument(text: string, lineCounter: LineCounter, placeOf: (offs
     const byLine = new Map<number, string>();
     for (const error of errors.sort((a, b) => a.pos[0] - b.pos[0])) {
       const { line } = lineCounter.linePos(error.pos[0]);
-      if (!byLine.has(line)) byLine.set(line, `${placeOf(error.pos[0])}: ${describeYamlError(error)}`);
+      if (byLine.has(line)) continue;
+      const lineText = text.slice(lineCounter.lineStarts[line - 1], lineCounter.lineStarts[line]).replace(/\n$/, "");
+      byLine.set(line, `${placeOf(error.pos[0])}: ${describeYamlError(error, lineText)}`);
       if (byLine.size === MOST_SYNTAX_ERRORS) break;
     }
     throw new ConfigError([...byLine.values()]);
@@ -128,7 +130,9 @@ class Expansion {
       }
       const name = key.source ?? "";
       const earlier = ownKeys.get(name);
-      if (pair.value === null) {
+      if (key.type === "PLAIN" && /^\/[/*]/.test(name)) {
+        this.#report(key, path, "// and /* do not start a comment; use #");
+      } else if (pair.value === null) {
         this.#report(key, path, "has an entry with no value; put a space after a colon, and quote text with a comma");
       } else if (name === "<<") {
         for (const [merged, entry] of this.#merged(pair.value, path, depth + 1)) {

@@ -53,7 +53,7 @@ export function explainIssues(schema: StandardSchemaV1, input: unknown, issues: 
     .filter(({ detail }) => detail?.code !== "unrecognized_keys")
     // A required key that was mistyped is one problem, not two.
     .filter(({ path }) => valueAt(input, path) !== undefined || !mistyped.has(JSON.stringify(path)))
-    .map((issue) => ({ path: issue.path, message: explain(issue, valueAt(input, issue.path)) }));
+    .map((issue) => ({ path: issue.path, message: explain(issue, input) }));
   return [...unknownKeys, ...others];
 }
 
@@ -66,10 +66,13 @@ function hintFor(key: string, path: KeyPath, keysAt: (path: KeyPath) => string[]
   return isOutdented ? "; it belongs further out, so check its indentation" : suggestion(key, known);
 }
 
-function explain({ message, detail }: SchemaIssue, value: unknown): string {
+function explain({ path, message, detail }: SchemaIssue, input: unknown): string {
+  const value = valueAt(input, path);
+  // A path may lead into text that the schema has taken apart, such as a taint.
+  const isMissing = value === undefined && typeof valueAt(input, path.slice(0, -1)) !== "string";
   // A message that the schema's author wrote says more than any of these.
   const isStock = /^(Invalid (input|option|key)|Too (small|big))/.test(message);
-  if (value === undefined && (isStock || detail?.code === "invalid_union")) return "is required";
+  if (isMissing && (isStock || detail?.code === "invalid_union")) return "is required";
   if (!isStock) return message;
   switch (detail?.code) {
     case "invalid_type":

@@ -78,7 +78,10 @@ const pricing = z.strictObject({
 
 const driver = z.strictObject({
   use: z
-    .union([z.string().min(1), z.custom<object>((use) => typeof use === "object" && use !== null)], "must be text")
+    .union(
+      [z.string().trim().min(1), z.custom<object>((use) => typeof use === "object" && use !== null)],
+      "must be text",
+    )
     .meta({ anyOf: [{ enum: BUILT_IN_DRIVERS }, { type: "string", pattern: "^npm:|[./]" }] })
     .describe("A built-in driver's name, the path of a module, or npm:PACKAGE."),
   options: driverValues.describe("The driver's own settings. A secret is { env: NAME } or { file: PATH }."),

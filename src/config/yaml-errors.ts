@@ -15,7 +15,16 @@ const CAUSES: Partial<Record<ErrorCode, string>> = {
   RESOURCE_EXHAUSTION: "it is nested too deeply",
 };
 
-/** Goes by the code alone, because the parser's own messages quote the source, which may be a secret. */
-export function describeYamlError({ code }: YAMLError): string {
-  return `not valid YAML or JSON: ${CAUSES[code] ?? CHECK_LINE}`;
+// What pasting leaves behind. The parser sees only the consequences.
+const TELLTALES: readonly (readonly [RegExp, string])[] = [
+  [/^ *```/, "this is a Markdown fence; remove it"],
+  [/(^|\s)\/[/*]/, "// and /* do not start a comment; use #"],
+  [/[^\S \t]/, "this line holds a no-break space or the like; retype its spaces"],
+  [/[\u2018\u2019\u201c\u201d]/, "this line holds typographic quotes; use straight ones"],
+];
+
+/** The parser's own messages are not used, because they quote the source, which may be a secret. */
+export function describeYamlError({ code }: YAMLError, line: string): string {
+  const cause = TELLTALES.find(([sign]) => sign.test(line))?.[1] ?? CAUSES[code] ?? CHECK_LINE;
+  return `not valid YAML or JSON: ${cause}`;
 }
