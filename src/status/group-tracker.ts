@@ -3,6 +3,7 @@ import type { NodeIndex } from "../cluster/types.js";
 import type { GroupView, MemberView } from "../groups/types.js";
 import type { Clock } from "../support/clock.js";
 import type { Logger } from "../support/log.js";
+import { EMPTY_SUMMARY } from "../workloads/empty-summary.js";
 import type { Workloads, WorkloadSummary } from "../workloads/types.js";
 import { standingOf, takeCensus, type Census, type Standing } from "./census.js";
 import { groupVerdicts, stampConditions, timestamp, type Watches } from "./conditions.js";
@@ -11,13 +12,6 @@ import { logConditionChanges, logProblemChanges } from "./log-changes.js";
 import { renderDebugLines } from "./render-debug-lines.js";
 import { withSample } from "./size-history.js";
 import type { Amounts, BlockerStatus, GroupStatus, GroupSummary, Load, MemberStatus, SizeSample } from "./types.js";
-
-const NO_PODS: WorkloadSummary = {
-  pods: { total: 0, ready: 0 },
-  requested: { cpu: 0, memory: 0, gpu: 0 },
-  problems: [],
-  blockers: [],
-};
 
 export interface Sources {
   readonly workloads: Workloads;
@@ -124,7 +118,7 @@ export class GroupTracker {
   #memberStatus(member: MemberView): MemberStatus {
     const known = this.#members.get(member);
     const standing = known?.standing ?? standingOf(member, this.view, this.#sources.nodes);
-    const pods = standing.podNode === undefined ? NO_PODS : this.#sources.workloads.ofNode(standing.podNode);
+    const pods = standing.podNode === undefined ? EMPTY_SUMMARY : this.#sources.workloads.ofNode(standing.podNode);
     if (known?.pods === pods) return known.status;
     const status: MemberStatus = {
       name: member.name,

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { NodeRecord } from "../cluster/types.js";
-import type { GroupReader } from "../groups/types.js";
+import type { GroupReader, MemberView } from "../groups/types.js";
 import type { Clock } from "../support/clock.js";
 import type { WorkloadChange } from "../workloads/types.js";
 import type { Census } from "./census.js";
@@ -66,6 +66,10 @@ export class StatusModel {
   /** Every group without its members, at no cost for each of them. */
   summaries(): { readonly summary: GroupSummary; readonly census: Census }[] {
     return [...this.#trackers.values()];
+  }
+
+  failedMembers(groupId: string): readonly MemberView[] {
+    return this.#trackers.get(groupId)?.census.failed ?? [];
   }
 
   history(groupId: string): readonly SizeSample[] {

@@ -18,8 +18,8 @@ export function needsAttention(problem: ProblemStatus): boolean {
 }
 
 /** Whether the group's pod counts and requests are known to be current. */
-export function podsKnown(group: GroupSummary): boolean {
-  return group.conditions.some(({ type, status }) => type === "WorkloadsHealthy" && status !== "Unknown");
+export function podsKnown({ conditions }: Pick<GroupSummary, "conditions">): boolean {
+  return conditions.some(({ type, status }) => type === "WorkloadsHealthy" && status !== "Unknown");
 }
 
 export function memberState(member: MemberStatus): MemberState {
@@ -41,4 +41,11 @@ export function describeAge(ageMs: number): string {
   if (seconds < 120) return `${seconds}s`;
   if (seconds < 2 * 3600) return `${Math.floor(seconds / 60)}m`;
   return seconds < 48 * 3600 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
+}
+
+/** The most pressing thing to say about a member, or nothing. */
+export function memberNote({ failure, trouble, problems, blockers, outdated }: MemberStatus): string {
+  if (failure) return `${failure.code}: ${failure.message}`;
+  const finding = problems.find(needsAttention) ?? blockers[0];
+  return trouble ?? (finding ? describeFinding(finding) : outdated ? "outdated" : "");
 }
