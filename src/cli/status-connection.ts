@@ -1,0 +1,77 @@
+import { readFile } from "node:fs/promises";
+import { isIPv6 } from "node:net";
+import { credentials, type ChannelCredentials } from "@grpc/grpc-js";
+import { z } from "zod";
+import { ConfigError } from "../config/config-error.js";
+import { listenAddress } from "../config/listen-address.js";
+import { parseSource } from "../config/parse-source.js";
+import { cannotRead, readText } from "../config/read-text.js";
+import type { ListenAddress } from "../config/types.js";
+import { StatusClient } from "../generated/kubellows/v1/status.js";
+import { messageOf, plainText } from "../support/text.js";
+
+const DEFAULT_ADDRESS = "127.0.0.1:8086";
+const WILDCARDS = new Map([
+  ["0.0.0.0", "127.0.0.1"],
+  ["::", "::1"],
+]);
+
+// Only this much of the file is read, so that looking at status needs none of the drivers' secrets.
+const serverSettings = z.object({
+  server: z.object({ address: listenAddress.prefault(DEFAULT_ADDRESS), tls: z.unknown().optional() }).prefault({}),
+});
+
+export interface ConnectionFlags {
+  readonly address?: string;
+  readonly config?: string;
+  readonly cacert?: string;
+  readonly cert?: string;
+  readonly key?: string;
+}
+
+/** Bad flags are thrown as a ConfigError. Nothing is sent until the first call. */
+export async function statusConnection(flags: ConnectionFlags): Promise<{ client: StatusClient; address: string }> {
+  const { host, port } = await addressOf(flags);
+  const reachable = WILDCARDS.get(host) ?? host;
+  const address = `${isIPv6(reachable) ? `[${reachable}]` : reachable}:${port}`;
+  const client = new StatusClient(`dns:${address}`, await credentialsOf(flags), {
+    // 5,000 members are more than the default of 4 MiB.
+    "grpc.max_receive_message_length": -1,
+    "grpc.enable_http_proxy": 0,
+    // A quiet watch would otherwise never notice that the server is gone.
+    "grpc.keepalive_time_ms": 30_000,
+  });
+  return { client, address };
+}
+
+async function addressOf({ address, config, cert }: ConnectionFlags): Promise<ListenAddress> {
+  if (address !== undefined || config === undefined) {
+    const parsed = listenAddress.safeParse(address ?? DEFAULT_ADDRESS);
+    return parsed.data ?? refuse(`--address ${parsed.error?.issues[0]?.message}`);
+  }
+  const text = await readText(config).catch((error: unknown) => refuse(cannotRead(config, error)));
+  const { data, error } = serverSettings.safeParse(parseSource(config, text).value);
+  if (!data) return refuse(`${config}: ${error.issues[0]?.path.join(".")} ${error.issues[0]?.message}`);
+  if (data.server.address.port === 0) refuse(`${config} leaves the port to chance: pass --address`);
+  if (data.server.tls !== undefined && cert === undefined) {
+    refuse(`${config} asks for mutual TLS: pass --cacert, and a client certificate with --cert and --key`);
+  }
+  return data.server.address;
+}
+
+async function credentialsOf({ cacert, cert, key }: ConnectionFlags): Promise<ChannelCredentials> {
+  if ((cacert ?? cert ?? key) === undefined) return credentials.createInsecure();
+  if (cert === undefined || key === undefined) return refuse("TLS is always mutual: pass both --cert and --key");
+  const read = (file: string): Promise<Buffer> =>
+    readFile(file).catch((error: unknown) => refuse(cannotRead(file, error)));
+  const files = [cacert === undefined ? null : await read(cacert), await read(key), await read(cert)] as const;
+  try {
+    return credentials.createSsl(...files);
+  } catch (error) {
+    return refuse(`--cert and --key are not a certificate and its key in PEM: ${messageOf(error)}`);
+  }
+}
+
+function refuse(problem: string): never {
+  throw new ConfigError([plainText(problem)]);
+}
