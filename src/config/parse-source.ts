@@ -1,4 +1,4 @@
-import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, visit } from "yaml";
+import { isAlias, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, parseAllDocuments, visit } from "yaml";
 import type { Alias, Document, Node, Scalar, YAMLMap } from "yaml";
 import { plainText } from "../support/text.js";
 import { ConfigError } from "./config-error.js";
@@ -21,6 +21,8 @@ export function parseSource(file: string, rawText: string): Source {
     return `${plainText(file)}:${line}:${col}`;
   };
   const text = withUnixLineEnds(rawText);
+  if (holdsTooManyValues(text))
+    throw new ConfigError([`${plainText(file)}: passes the limit of 200,000 keys and values`]);
   const document = parseOneDocument(text, lineCounter, placeOf);
   const expansion = new Expansion(document, placeOf);
   const value = expansion.expand(document.contents, [], 0);
@@ -32,6 +34,15 @@ export function parseSource(file: string, rawText: string): Source {
     locate: (path) => ({ offset: offsetOf(path), place: placeOf(offsetOf(path)) }),
     spellingOf: (path) => expansion.spellings.get(JSON.stringify(path)),
   };
+}
+
+/** Counts the marks that each bring a value, which takes a fraction of the time that parsing them would. */
+function holdsTooManyValues(text: string): boolean {
+  let values = 0;
+  for (const token of new Lexer().lex(text)) {
+    if (token.length === 1 && "-?:,[{".includes(token) && ++values > MAX_VALUES) return true;
+  }
+  return false;
 }
 
 function parseOneDocument(text: string, lineCounter: LineCounter, placeOf: (offset: number) => string): Document {

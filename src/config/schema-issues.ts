@@ -11,6 +11,9 @@ export interface SchemaIssue {
   readonly detail?: z.core.$ZodIssue;
 }
 
+// A map with more unknown keys is some other file, and each hint is a search.
+const MOST_HINTS_A_MAP = 50;
+
 const TYPE_NAMES: Readonly<Record<string, string>> = {
   string: "text",
   number: "a number",
@@ -43,7 +46,8 @@ export function explainIssues(schema: StandardSchemaV1, input: unknown, issues: 
   const keysAt = knownKeysOf(schema);
   const mistyped = new Set<string>();
   const unknownKeys = issues.flatMap(({ path, detail }) =>
-    (detail?.code === "unrecognized_keys" ? detail.keys : []).map((key) => {
+    (detail?.code === "unrecognized_keys" ? detail.keys : []).map((key, index) => {
+      if (index >= MOST_HINTS_A_MAP) return { path: [...path, key], message: "unknown key" };
       const meant = closestTo(key, keysAt(path));
       if (meant !== undefined) mistyped.add(JSON.stringify([...path, meant]));
       return { path: [...path, key], message: `unknown key${hintFor(key, path, keysAt)}` };

@@ -96,6 +96,7 @@ describe("a file that cannot be read", () => {
     ["Latin-1 in a value", Buffer.from(`${MINIMAL}    userData: café`, "latin1"), /userData: is not valid UTF-8/],
     ["binary data", Buffer.from([0x1f, 0x8b, 8, 0, 0, 0]), /not text in UTF-8 or UTF-16/],
     ["over 1 MiB", MINIMAL.padEnd(2 ** 20 + 1, "#"), /limit of 1 MiB/],
+    ["too many values", `x-a: [${"1,".repeat(200_000)}]`, /^k.yaml: passes the limit of 200,000/],
     ["an alias bomb", bomb("[x]", (aliases) => `[${aliases}]`), /with aliases expanded/],
     ["a merge bomb", bomb("{}", (aliases) => `{ <<: [${aliases}] }`), /with aliases expanded/],
     ["a long text, many times", `x-a: &a ${"a".repeat(500_000)}\nx-b: [${"*a,".repeat(40)}]`, /with aliases expanded/],
