@@ -11,16 +11,19 @@ const MAX_VALUES = 200_000;
 const MAX_EXPANDED_TEXT = 16 * 2 ** 20;
 const MAX_DEPTH = 64;
 // One slip throws the parser off for many lines.
-const MOST_SYNTAX_ERRORS = 10;
+const MOST_SYNTAX_ERRORS = 5;
 
 /** Parses YAML, and so JSON. A key with nothing after it gets the value `undefined`. */
 export function parseSource(file: string, rawText: string): Source {
+  const text = withUnixLineEnds(rawText);
+  // Not left to the parser, which misses line ends after a syntax error.
   const lineCounter = new LineCounter();
+  lineCounter.addNewLine(0);
+  for (const { index } of text.matchAll(/\n/g)) lineCounter.addNewLine(index + 1);
   const placeOf = (offset: number): string => {
     const { line, col } = lineCounter.linePos(offset);
     return `${plainText(file)}:${line}:${col}`;
   };
-  const text = withUnixLineEnds(rawText);
   if (holdsTooManyValues(text))
     throw new ConfigError([`${plainText(file)}: passes the limit of 200,000 keys and values`]);
   const document = parseOneDocument(text, lineCounter, placeOf);
@@ -47,7 +50,7 @@ function holdsTooManyValues(text: string): boolean {
 
 function parseOneDocument(text: string, lineCounter: LineCounter, placeOf: (offset: number) => string): Document {
   // The library's own check for duplicate keys takes quadratic time.
-  const options = { lineCounter, schema: "core", resolveKnownTags: false, uniqueKeys: false, prettyErrors: false };
+  const options = { schema: "core", resolveKnownTags: false, uniqueKeys: false, prettyErrors: false };
   const documents = parseAllDocuments(text, options);
   const errors = documents.flatMap((document) => [
     ...document.errors,

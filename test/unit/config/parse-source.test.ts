@@ -109,6 +109,13 @@ describe("a file that cannot be read", () => {
     expect(await problemsOf(load(text))).toContainEqual(expect.stringMatching(problem));
   });
 
+  it("has its lines counted right after a syntax error", async () => {
+    const problems = await problemsOf(load(`// note\n{\n  "a": "b",\n  "c": {\n    "d": 1\n  }\n}\n`));
+    expect(problems[0]).toMatch(/^k.yaml:1:1: .*do not start a comment/);
+    expect(problems.at(-1)).toMatch(/^k.yaml:7:1: /);
+    expect(problems.join()).not.toContain("no-break");
+  });
+
   it("is accepted at exactly the size limit", async () => {
     expect((await load(MINIMAL.padEnd(2 ** 20, "#"))).groups).toHaveLength(1);
   });
