@@ -26,10 +26,11 @@ export function watchWorkloads({ client, nodes, clock, log }: WatchWorkloadsOpti
     node ? node.ready === "Unknown" : nodes.health.state === "fresh";
   const aggregator = new WorkloadAggregator({ clock, isNodeLost: (name) => isLost(nodes.byName(name)) });
 
-  const updateHealth = (): void => {
+  const worstHealth = (): WatchHealth => {
     const needed = [pods.health, nodes.health, ...(budgets.health.state === "forbidden" ? [] : [budgets.health])];
-    aggregator.setHealth(needed.reduce(worse), budgets.health);
+    return needed.reduce(worse);
   };
+  const updateHealth = (): void => aggregator.setHealth(worstHealth(), budgets.health);
   const pods = watchResource<RawPod, PodRecord>({
     client,
     clock,
@@ -61,11 +62,12 @@ export function watchWorkloads({ client, nodes, clock, log }: WatchWorkloadsOpti
   updateHealth();
 
   return {
+    // Asked afresh, because a watch knows that it is stale before its timer says so.
     get health() {
-      return aggregator.health;
+      return worstHealth();
     },
     get budgetsHealth() {
-      return aggregator.budgetsHealth;
+      return budgets.health;
     },
     assignNodes: (groupId, nodeNames) => aggregator.assignNodes(groupId, nodeNames),
     ofGroup: (groupId) => aggregator.ofGroup(groupId),

@@ -62,6 +62,6 @@ function isLooping({ role, activity, exit, restarts, ready }: ContainerState, mo
   if (restarts < 2) return false;
   if (activity.is === "waiting") return activity.reason === "RunContainerError" || ORDINARY_WAITS.has(activity.reason);
   // It has recovered once it is Ready and has clearly outlived its previous run.
-  const provingMs = ready ? Math.min(2 * exit.ranMs + RECOVERY_MARGIN_MS, RESTART_MEMORY_MS) : RESTART_MEMORY_MS;
+  const provingMs = ready ? Math.min(1.5 * exit.ranMs + RECOVERY_MARGIN_MS, RESTART_MEMORY_MS) : RESTART_MEMORY_MS;
   return moment.isBefore(activity.since + provingMs);
 }

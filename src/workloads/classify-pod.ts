@@ -36,6 +36,7 @@ export function classifyPod(pod: PodState, nodeLost: boolean, moment: Moment): r
   if (held?.reason === "Unschedulable") {
     return [ofPod("Unschedulable", warningFrom(pod.since + PROVISIONING_MS, moment), held.message)];
   }
+  if (isWindingDown(pod)) return NOTHING;
 
   const faults = pod.containers.flatMap((container) => classifyContainer(container, pod, moment) ?? []);
   if (faults.length > 0) {
@@ -58,6 +59,15 @@ function classifyFinished(pod: PodState, moment: Moment): readonly Finding[] {
   const culprit = failed.find(({ role }) => role !== "sidecar") ?? failed[0];
   if (!culprit) return [ofPod("Failed", "error", "")];
   return [{ class: "Failed", severity: "error", container: culprit.name, message: describeExit(culprit.exit) }];
+}
+
+/** The work is done and the kubelet is stopping the sidecars. The pod's final phase follows in a moment. */
+function isWindingDown({ containers }: PodState): boolean {
+  const regular = containers.filter(({ role }) => role === "regular");
+  return (
+    regular.length > 0 &&
+    regular.every(({ activity, exit }) => activity.is === "terminated" && !activity.willRestart && !exit?.failed)
+  );
 }
 
 function classifyDeletion({ deadline, finalizers }: Deletion, moment: Moment): Finding {
