@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
-import { isIPv6 } from "node:net";
+import { isIP, isIPv6 } from "node:net";
+import { checkServerIdentity } from "node:tls";
 import { credentials, type ChannelCredentials } from "@grpc/grpc-js";
 import { z } from "zod";
 import { ConfigError } from "../config/config-error.js";
@@ -34,7 +35,9 @@ export async function statusConnection(flags: ConnectionFlags): Promise<{ client
   const { host, port } = await addressOf(flags);
   const reachable = WILDCARDS.get(host) ?? host;
   const address = `${isIPv6(reachable) ? `[${reachable}]` : reachable}:${port}`;
-  const client = new StatusClient(`dns:${address}`, await credentialsOf(flags), {
+  const client = new StatusClient(`dns:${address}`, await credentialsOf(flags, reachable), {
+    // Node complains if an IP address is sent as the server's name. The certificate is checked against it all the same.
+    ...(isIP(reachable) !== 0 && { "grpc.ssl_target_name_override": "kubellows" }),
     // 5,000 members are more than the default of 4 MiB.
     "grpc.max_receive_message_length": -1,
     "grpc.enable_http_proxy": 0,
@@ -59,14 +62,14 @@ async function addressOf({ address, config, cert }: ConnectionFlags): Promise<Li
   return data.server.address;
 }
 
-async function credentialsOf({ cacert, cert, key }: ConnectionFlags): Promise<ChannelCredentials> {
+async function credentialsOf({ cacert, cert, key }: ConnectionFlags, host: string): Promise<ChannelCredentials> {
   if ((cacert ?? cert ?? key) === undefined) return credentials.createInsecure();
   if (cert === undefined || key === undefined) return refuse("TLS is always mutual: pass both --cert and --key");
   const read = (file: string): Promise<Buffer> =>
     readFile(file).catch((error: unknown) => refuse(cannotRead(file, error)));
   const files = [cacert === undefined ? null : await read(cacert), await read(key), await read(cert)] as const;
   try {
-    return credentials.createSsl(...files);
+    return credentials.createSsl(...files, { checkServerIdentity: (_, peer) => checkServerIdentity(host, peer) });
   } catch (error) {
     return refuse(`--cert and --key are not a certificate and its key in PEM: ${messageOf(error)}`);
   }

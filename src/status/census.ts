@@ -84,6 +84,9 @@ export function takeCensus(view: GroupView, nodeIndex: NodeIndex | undefined): C
     allocatable.memory += standing.allocatable.memory;
     allocatable.gpu += standing.allocatable.gpu;
   }
+  // Messages name the first of each, and must not change with the order of the members.
+  for (const members of [failed, notReady, troubled]) members.sort((a, b) => (a.name < b.name ? -1 : 1));
+  blockers.sort((a, b) => (a.workload.name < b.workload.name ? -1 : 1));
   // Adding fractions of a core leaves noise in the last digits.
   allocatable.cpu = Math.round(allocatable.cpu * 1000) / 1000;
   return { nodes, phases, outdated, allocatable, podNodes, blockers, failed, notReady, troubled };

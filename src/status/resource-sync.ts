@@ -49,7 +49,7 @@ export class ResourceSync {
   readonly #failuresSeen = new Map<string, readonly MemberView[]>();
   /** Each queues its Event and returns true, or returns false to be asked again. */
   readonly #waitingEvents = new Set<() => boolean>();
-  #unsentEvents = 0;
+  readonly #unsentEvents = new Set<string>();
   #starting = true;
   #reviewAll = true;
 
@@ -188,7 +188,7 @@ export class ResourceSync {
     else this.#failuresSeen.delete(groupId);
     const known = new Map(before?.map(({ name, failure }) => [name, failure?.code]));
     for (const { name, failure } of failed) {
-      if (!failure || known.get(name) === failure.code || this.#unsentEvents >= MOST_WAITING_EVENTS) continue;
+      if (!failure || known.get(name) === failure.code || this.#unsentEvents.size >= MOST_WAITING_EVENTS) continue;
       const message = `Member ${name} of group ${groupId} failed: ${failure.message}`;
       this.#raise(groupId, resourceNameOf(name), reasonFrom(failure.code), message);
     }
@@ -197,7 +197,9 @@ export class ResourceSync {
   #raise(groupId: string, name: string, reason: string, message: string): void {
     const { client, clock, clusterName, namespace } = this.#options;
     const event = { reason, message, labels: ownerLabels(clusterName, groupId), time: timestamp(clock.now()) };
-    this.#unsentEvents++;
+    const key = `${groupId}/${name}/${reason}`;
+    if (this.#unsentEvents.has(key)) return;
+    this.#unsentEvents.add(key);
     this.#waitingEvents.add(() => {
       const plan = this.#plans.get(groupId);
       const stored = this.#members.get(name);
@@ -205,9 +207,9 @@ export class ResourceSync {
       if (!stored && plan?.members.has(name) && plan.conflict === undefined) return false;
       const uid = stored && this.#belongsTo(groupId, stored) ? stored.uid : undefined;
       const about = { apiVersion: STATUS_API_VERSION, kind: "GroupMember", namespace, name, uid };
-      this.#queue.add(`${groupId}/${name}/${reason}`, async () => {
+      this.#queue.add(key, async () => {
         await raiseWarning(client, { ...event, about }, this.#signal);
-        this.#unsentEvents--;
+        this.#unsentEvents.delete(key);
       });
       return true;
     });

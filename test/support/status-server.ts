@@ -1,0 +1,19 @@
+import { Server, ServerCredentials } from "@grpc/grpc-js";
+import { afterEach } from "@jest/globals";
+import { statusService } from "../../src/rpc/status-service.js";
+import type { StatusModel } from "../../src/status/model.js";
+
+const servers: Server[] = [];
+afterEach(() => servers.splice(0).forEach((server) => server.forceShutdown()));
+
+/** The address of a server with only the Status service. It stops after the test. */
+export async function serveStatus(model: StatusModel, credentials = ServerCredentials.createInsecure()) {
+  const server = new Server();
+  servers.push(server);
+  const { definition, implementation } = statusService(model);
+  server.addService(definition, implementation);
+  const port = await new Promise<number>((resolve, reject) => {
+    server.bindAsync("127.0.0.1:0", credentials, (error, bound) => (error ? reject(error) : resolve(bound)));
+  });
+  return `127.0.0.1:${port}`;
+}
