@@ -12,6 +12,8 @@ import { Tally } from "./tally.js";
 import type { Problem, WorkloadChange, Workloads, WorkloadSummary } from "./types.js";
 
 const BURST_MS = 50;
+// A few milliseconds of work, after which waiting RPCs get their turn.
+const PLACES_PER_TURN = 250;
 const UNSCHEDULED_SHARDS = 1024;
 
 /** A Node's name, or the number of a shard of the pods that have no node. */
@@ -168,13 +170,17 @@ export class WorkloadAggregator implements Workloads {
 
   #outdate(place: Place): void {
     this.#outdated.add(place);
-    this.#startBurst();
+    // The first list touches every node again and again. The change of health at its end starts the burst.
+    if (this.#health.state !== "unsynced") this.#startBurst();
   }
 
-  #catchUp(): void {
+  #catchUp(mostPlaces = Infinity): void {
     if (this.#outdated.size === 0) return;
     const now = this.#clock.now();
+    let done = 0;
     for (const place of this.#outdated) {
+      if (done++ === mostPlaces) return;
+      this.#outdated.delete(place);
       const moment = new Moment(now);
       const before = place.summary;
       place.summary = reuseSummary(before, this.#summarise(place, moment));
@@ -183,7 +189,6 @@ export class WorkloadAggregator implements Workloads {
       if (!this.#stopped) this.#deadlines.set(place, moment.changesAt);
       if (place.pods.size === 0 && place.groups.length === 0) this.#places.delete(place.id);
     }
-    this.#outdated.clear();
   }
 
   #summarise({ id, pods, groups }: Place, moment: Moment): WorkloadSummary {
@@ -196,12 +201,14 @@ export class WorkloadAggregator implements Workloads {
     );
   }
 
-  #startBurst(): void {
-    if (!this.#stopped) this.#cancelBurst ??= this.#clock.after(BURST_MS, () => this.#tell());
+  #startBurst(delayMs = BURST_MS): void {
+    if (!this.#stopped) this.#cancelBurst ??= this.#clock.after(delayMs, () => this.#tell());
   }
 
   #tell(): void {
     this.#cancelBurst = undefined;
+    this.#catchUp(PLACES_PER_TURN);
+    if (this.#outdated.size > 0) return this.#startBurst(0);
     const current = { unscheduled: this.unscheduled(), health: [this.#health, this.#budgetsHealth] };
     const change: WorkloadChange = {
       groupIds: this.#changedGroupIds,

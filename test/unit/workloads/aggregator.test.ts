@@ -1,70 +1,11 @@
 import { describe, expect, it } from "@jest/globals";
 import fc from "fast-check";
-import { WorkloadAggregator } from "../../../src/workloads/aggregator.js";
-import { satisfies, slimBudget, type Budget, type RawBudget } from "../../../src/workloads/budget.js";
-import { Deadlines } from "../../../src/workloads/deadlines.js";
-import { demoWorkloads } from "../../../src/workloads/demo-workloads.js";
+import { satisfies } from "../../../src/workloads/budget.js";
 import { Moment } from "../../../src/workloads/moment.js";
-import type { RawPod } from "../../../src/workloads/raw-pod.js";
-import { slimPod, type PodRecord } from "../../../src/workloads/slim-pod.js";
+import type { PodRecord } from "../../../src/workloads/slim-pod.js";
 import { summariseNode, summariseUnscheduled } from "../../../src/workloads/summarise-pods.js";
-import type { WorkloadChange } from "../../../src/workloads/types.js";
-import { FakeClock } from "../../support/fake-clock.js";
-import {
-  ago,
-  crashing,
-  exit,
-  MINUTE,
-  NOW,
-  ownedBy,
-  pod,
-  running,
-  unschedulable,
-  waiting,
-  type PodParts,
-} from "./pods.js";
-
-type Selector = NonNullable<RawBudget["spec"]>["selector"];
-
-function cluster() {
-  const clock = new FakeClock();
-  const lost = new Set<string>();
-  const summarised: string[] = [];
-  const aggregator = new WorkloadAggregator({ clock, isNodeLost: (name) => (summarised.push(name), lost.has(name)) });
-  const changes: WorkloadChange[] = [];
-  aggregator.subscribe((change) => changes.push(change));
-  const pods = new Map<string, PodRecord>();
-  const budgets = new Map<string, Budget>();
-  return {
-    ...{ clock, aggregator, changes, pods, budgets, lost, summarised },
-    put(raw: RawPod) {
-      const [key, record] = [`${raw.metadata.namespace}/${raw.metadata.name}`, slimPod(raw, clock.now())];
-      aggregator.podChanged(key, pods.get(key), record);
-      pods.set(key, record);
-    },
-    remove(key: string) {
-      aggregator.podChanged(key, pods.get(key), undefined);
-      pods.delete(key);
-    },
-    setBudget(namespace: string, selector: Selector, disruptionsAllowed?: number) {
-      const budget = slimBudget({
-        metadata: { namespace, name: "pdb" },
-        spec: { selector },
-        status: { disruptionsAllowed },
-      });
-      aggregator.budgetChanged(budgets.get(namespace), budget);
-      budgets.set(namespace, budget);
-    },
-    removeBudget(namespace: string) {
-      aggregator.budgetChanged(budgets.get(namespace), undefined);
-      budgets.delete(namespace);
-    },
-    setLost(name: string, isLost: boolean) {
-      lost[isLost ? "add" : "delete"](name);
-      aggregator.nodeChanged(name);
-    },
-  };
-}
+import { crashing, exit, MINUTE, NOW, ownedBy, pod, running, unschedulable, waiting } from "./pods.js";
+import { cluster, type Selector } from "./cluster.js";
 
 const on = (nodeName: string, name: string, container: Parameters<typeof pod>[0] = running()) =>
   pod(container, { metadata: { name }, spec: { nodeName } });
@@ -139,6 +80,21 @@ describe("the aggregator", () => {
       pods: { total: 2, ready: 0 },
       problems: [{ class: "NodeLost", workload: { kind: "Node", name: "node-1" }, count: 2 }],
     });
+  });
+
+  it("tells of a first list once, when it is complete", async () => {
+    const { aggregator, put, clock, changes, summarised } = cluster();
+    const names = Array.from({ length: 600 }, (_, i) => `node-${i}`);
+    aggregator.setHealth({ state: "unsynced", message: "listing" }, { state: "fresh" });
+    await clock.advance(100);
+    aggregator.assignNodes("workers", names);
+    for (const name of names) put(on(name, `api-${name}`));
+    await clock.advance(100);
+    expect(summarised).toEqual([]);
+    aggregator.setHealth({ state: "fresh" }, { state: "fresh" });
+    await clock.advance(100);
+    expect(changes.slice(1)).toEqual([{ groupIds: new Set(["workers"]), unscheduled: false, health: true }]);
+    expect(summarised).toEqual(names);
   });
 
   it("looks only at the nodes that an event touches", () => {
@@ -248,93 +204,4 @@ describe("the aggregator", () => {
     });
     await fc.assert(property, { numRuns: 200 });
   }, 60_000);
-});
-
-describe("what blocks a scale-down", () => {
-  const annotated = (name: string, value: string) => ({
-    annotations: { [`cluster-autoscaler.kubernetes.io/${name}`]: value },
-  });
-  const volumes = [
-    { name: "a", emptyDir: {} },
-    { name: "b", hostPath: {} },
-  ];
-  const system = { namespace: "kube-system" };
-  const podName = { "statefulset.kubernetes.io/pod-name": "db-0" };
-  const term = (operator: string, key = "app") => ({ matchExpressions: [{ key, operator, values: ["api"] }] });
-
-  // prettier-ignore
-  it.each<[string, PodParts, Selector, string | undefined]>([
-    ["a mirror pod is ignored", { metadata: { ownerReferences: [], annotations: { "kubernetes.io/config.mirror": "" } } }, {}, undefined],
-    ["a long-terminating pod is ignored", { metadata: { deletionTimestamp: ago(61) } }, {}, undefined],
-    ["a pod that just began to terminate is not", { metadata: { deletionTimestamp: ago(59) } }, {}, "NotEnoughPdb"],
-    ["a DaemonSet's pod is fine", { metadata: ownedBy("DaemonSet", "logs"), spec: { volumes } }, {}, undefined],
-    ["safe-to-evict skips the budget too", { metadata: annotated("safe-to-evict", "true") }, {}, undefined],
-    ["a finished pod is fine", { metadata: { ownerReferences: [] }, status: { phase: "Failed" } }, {}, undefined],
-    ["on-completion is waited for", { metadata: annotated("safe-to-evict", "on-completion") }, {}, undefined],
-    ["an expendable pod is fine", { spec: { priority: -11 } }, {}, undefined],
-    ["a bare pod blocks", { metadata: { ownerReferences: [] } }, {}, "NotReplicated"],
-    ["a custom controller's pod blocks", { metadata: ownedBy("Workflow", "w") }, null, "NotReplicated"],
-    ["a young kube-system pod blocks", { metadata: system }, null, "UnmovableKubeSystemPod"],
-    ["an old one skips the later rules", { metadata: { ...system, creationTimestamp: ago(3601) }, spec: { volumes } }, null, undefined],
-    ["one with a budget does not", { metadata: { ...system, creationTimestamp: ago(3601) }, spec: { volumes } }, {}, "LocalStorageRequested"],
-    ["safe-to-evict false comes before storage", { metadata: annotated("safe-to-evict", "false"), spec: { volumes } }, {}, "NotSafeToEvictAnnotation"],
-    ["named volumes are fine", { metadata: annotated("safe-to-evict-local-volumes", "a,b"), spec: { volumes } }, null, undefined],
-    ["their names are not trimmed", { metadata: annotated("safe-to-evict-local-volumes", "a, b"), spec: { volumes } }, null, "LocalStorageRequested"],
-    ["memory is not local storage", { spec: { volumes: [{ name: "a", emptyDir: { medium: "Memory" } }] } }, null, undefined],
-    ["an empty selector selects all", {}, {}, "NotEnoughPdb"],
-    ["a null selector selects none", {}, null, undefined],
-    ["In selects", {}, term("In"), "NotEnoughPdb"],
-    ["NotIn excludes", {}, term("NotIn"), undefined],
-    ["NotIn selects a pod without the label", {}, term("NotIn", "tier"), "NotEnoughPdb"],
-    ["Exists needs a real label", {}, term("Exists", "constructor"), undefined],
-    ["labels and expressions must all hold", {}, { matchLabels: { app: "api" }, ...term("DoesNotExist") }, undefined],
-    ["a per-pod label selects its pod", { metadata: { labels: podName } }, { matchLabels: podName }, "NotEnoughPdb"],
-    ["and no other", {}, { matchLabels: podName }, undefined],
-  ])("%s", (_name, parts, selector, reason) => {
-    const { aggregator, put, setBudget } = cluster();
-    aggregator.assignNodes("workers", ["node-1"]);
-    put(pod(running(), parts));
-    setBudget(parts.metadata?.namespace ?? "shop", selector, 0);
-    expect(aggregator.ofGroup("workers").blockers.map((blocker) => blocker.reason)).toEqual(reason ? [reason] : []);
-  });
-});
-
-describe("deadlines", () => {
-  it("fire each item once, at its latest deadline", async () => {
-    const settings = fc.array(fc.tuple(fc.nat(20), fc.oneof(fc.nat(1000), fc.constant(Infinity))), {
-      maxLength: 60,
-      size: "max",
-    });
-    const property = fc.asyncProperty(settings, async (all) => {
-      const clock = new FakeClock(0);
-      const fired: [number, number][] = [];
-      const deadlines = new Deadlines<number>(clock, (item) => fired.push([item, clock.now()]));
-      for (const [item, at] of all) deadlines.set(item, at);
-      await clock.advance(1000);
-      expect(fired.sort()).toEqual([...new Map(all)].filter(([, at]) => at !== Infinity).sort());
-    });
-    await fc.assert(property);
-  }, 60_000);
-});
-
-describe("the demo's workloads", () => {
-  it("trouble one group, leave the next healthy, and follow their nodes", async () => {
-    const clock = new FakeClock();
-    const demo = demoWorkloads({ clock });
-    demo.assignNodes("first", ["a", "b"]);
-    demo.assignNodes("second", ["c"]);
-    const problems = () =>
-      demo.ofGroup("first").problems.map((p) => `${p.class} ${p.workload.namespace}/${p.workload.name}`);
-    expect(problems()).toEqual(["OOMKilled simulated/api", "ImagePull simulated/reports"]);
-    expect(demo.ofGroup("first").blockers).toMatchObject([{ reason: "NotEnoughPdb" }]);
-    expect(demo.unscheduled()).toMatchObject([{ class: "Unschedulable" }]);
-    await clock.advance(30_000);
-    expect(problems()).toContain("CrashLoop simulated/checkout");
-    expect(demo.ofGroup("second")).toMatchObject({ pods: { total: 3, ready: 3 }, problems: [], blockers: [] });
-    await clock.advance(30_000);
-    expect(problems()).not.toContain("CrashLoop simulated/checkout");
-    demo.assignNodes("first", []);
-    expect(demo.ofGroup("first").pods.total).toBe(0);
-    demo.stop();
-  });
 });

@@ -1,0 +1,49 @@
+import { WorkloadAggregator } from "../../../src/workloads/aggregator.js";
+import { slimBudget, type Budget, type RawBudget } from "../../../src/workloads/budget.js";
+import type { RawPod } from "../../../src/workloads/raw-pod.js";
+import { slimPod, type PodRecord } from "../../../src/workloads/slim-pod.js";
+import type { WorkloadChange } from "../../../src/workloads/types.js";
+import { FakeClock } from "../../support/fake-clock.js";
+
+export type Selector = NonNullable<RawBudget["spec"]>["selector"];
+
+/** An aggregator, and the records that a watch would keep for it. */
+export function cluster() {
+  const clock = new FakeClock();
+  const lost = new Set<string>();
+  const summarised: string[] = [];
+  const aggregator = new WorkloadAggregator({ clock, isNodeLost: (name) => (summarised.push(name), lost.has(name)) });
+  const changes: WorkloadChange[] = [];
+  aggregator.subscribe((change) => changes.push(change));
+  const pods = new Map<string, PodRecord>();
+  const budgets = new Map<string, Budget>();
+  return {
+    ...{ clock, aggregator, changes, pods, budgets, lost, summarised },
+    put(raw: RawPod) {
+      const [key, record] = [`${raw.metadata.namespace}/${raw.metadata.name}`, slimPod(raw, clock.now())];
+      aggregator.podChanged(key, pods.get(key), record);
+      pods.set(key, record);
+    },
+    remove(key: string) {
+      aggregator.podChanged(key, pods.get(key), undefined);
+      pods.delete(key);
+    },
+    setBudget(namespace: string, selector: Selector, disruptionsAllowed?: number) {
+      const budget = slimBudget({
+        metadata: { namespace, name: "pdb" },
+        spec: { selector },
+        status: { disruptionsAllowed },
+      });
+      aggregator.budgetChanged(budgets.get(namespace), budget);
+      budgets.set(namespace, budget);
+    },
+    removeBudget(namespace: string) {
+      aggregator.budgetChanged(budgets.get(namespace), undefined);
+      budgets.delete(namespace);
+    },
+    setLost(name: string, isLost: boolean) {
+      lost[isLost ? "add" : "delete"](name);
+      aggregator.nodeChanged(name);
+    },
+  };
+}
