@@ -131,5 +131,5 @@ async function waitForGroups(engine: Engine, clock: Clock): Promise<void> {
   const isDone = (): boolean => settled() + engine.unusableStates().length >= groups;
   await waitUntil(isDone, (listener) => engine.subscribe(listener), clock, LOAD_WAIT_MS);
   const unusable = engine.unusableStates();
-  if (unusable.length === groups) throw new Error(unusable.map(({ message }) => message).join("\n"));
+  if (groups > 0 && unusable.length === groups) throw new Error(unusable.map(({ message }) => message).join("\n"));
 }
