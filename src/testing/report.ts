@@ -13,6 +13,8 @@ export interface DriverTestReport {
   readonly checks: readonly CheckResult[];
   /** What the run could not remove or put back, and a person has to. */
   readonly leftovers: readonly string[];
+  /** The driver's own directory, kept because its files may be needed to remove the leftovers. */
+  readonly keptDirectory?: string;
   readonly interrupted: boolean;
 }
 
@@ -45,7 +47,7 @@ export function describeCheck(check: CheckResult): string {
   return "found" in check ? `${heading}\n      Found: ${check.found}\n      Mend:  ${check.remedy}` : heading;
 }
 
-export function describeEnd({ checks, leftovers, interrupted, owner }: DriverTestReport): string {
+export function describeEnd({ checks, leftovers, keptDirectory, interrupted, owner }: DriverTestReport): string {
   const tally = Object.keys(LABELS)
     .map((outcome) => [checks.filter((check) => check.outcome === outcome).length, outcome] as const)
     .filter(([count]) => count > 0)
@@ -53,5 +55,6 @@ export function describeEnd({ checks, leftovers, interrupted, owner }: DriverTes
   const summary = `${interrupted ? "Interrupted. " : ""}Checks: ${tally.join(", ")}.`;
   if (leftovers.length === 0) return summary;
   const heading = `Left behind under the owner ${owner}. See to these by hand:`;
-  return [summary, heading, ...leftovers.map((leftover) => `  ${leftover}`)].join("\n");
+  const kept = keptDirectory === undefined ? [] : [`The driver's files are kept in ${keptDirectory}.`];
+  return [summary, heading, ...leftovers.map((leftover) => `  ${leftover}`), ...kept].join("\n");
 }

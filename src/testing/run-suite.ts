@@ -1,4 +1,4 @@
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { CallContext, Driver, DriverGroup, DriverLog } from "../drivers/contract.js";
@@ -41,11 +41,14 @@ type AnyBackend = { list(context: CallContext): Promise<unknown>; close?(): void
 
 /** Opens the driver, runs the checks for its kind and cleans up. Throws `TestRefused` only before any change. */
 export async function runSuite(run: SuiteRun): Promise<DriverTestReport> {
-  const { driver, limits, signal } = run;
+  const { driver, limits } = run;
+  // Lets go of calls that never ended, whose timers would keep the process alive.
+  const finished = new AbortController();
+  const signal = AbortSignal.any([run.signal, finished.signal]);
   const owner = testOwner();
   const directory = await mkdtemp(join(tmpdir(), `kubellows-${owner}-`));
   let backend: AnyBackend | undefined;
-  let leftovers: string[] = [];
+  let keptDirectory: string | undefined;
   try {
     backend = await openBackend(run, directory);
     const onWaiting = (message: string): void => tell(run, { type: "waiting", message: safeText(run, message) });
@@ -62,19 +65,20 @@ export async function runSuite(run: SuiteRun): Promise<DriverTestReport> {
     const checks = await runChecks(run, suite);
 
     tell(run, { type: "cleaning" });
-    probe.signal = run.cleanUpSignal;
+    probe.signal = AbortSignal.any([run.cleanUpSignal, finished.signal]);
     checks.push(await runCheck(run, noLeakCheck(probe, suite)));
-    leftovers = suite.leftovers().map((leftover) => safeText(run, leftover));
-    return { kind: driver.kind, owner, checks, leftovers, interrupted: signal.aborted };
+    const leftovers = suite.leftovers().map((leftover) => safeText(run, leftover));
+    if (leftovers.length > 0 && (await readdir(directory).catch(() => [])).length > 0) keptDirectory = directory;
+    return { kind: driver.kind, owner, checks, leftovers, keptDirectory, interrupted: run.signal.aborted };
   } catch (error) {
     throw new TestRefused(safeText(run, messageOf(error)));
   } finally {
+    finished.abort();
     const closing = (async () => backend?.close?.())().catch((error: unknown) => {
       run.log.warn(`the driver's close failed: ${safeText(run, messageOf(error))}`);
     });
     await endsWithin(closing, limits.callTimeoutMs, run.cleanUpSignal);
-    // The driver may need its files to remove what is left.
-    if (leftovers.length === 0) await rm(directory, { recursive: true, force: true, maxRetries: 3 });
+    if (keptDirectory === undefined) await rm(directory, { recursive: true, force: true, maxRetries: 3 });
   }
 }
 

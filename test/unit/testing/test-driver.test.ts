@@ -1,4 +1,4 @@
-import { existsSync, rmSync } from "node:fs";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "@jest/globals";
 import { z } from "zod";
 import { configPath } from "../../../src/drivers/config-path.js";
@@ -213,11 +213,15 @@ describe("the clean-up", () => {
     let kept = "";
     const driver: Driver = {
       kind: "machines",
-      open: (_, { directory }) => ((kept = directory), { ...backend, delete: async () => {} }),
+      open: (_, { directory }) => (
+        writeFileSync(`${(kept = directory)}/ids`, ""),
+        { ...backend, delete: async () => {} }
+      ),
     };
     const { report, message } = await failureOf(testDriver({ driver, settleTimeoutMs: 30 }));
     expect(report.leftovers).toEqual(servers.map(({ name }) => name));
     for (const { name } of servers) expect(message).toContain(`\n  ${name}`);
+    expect(message).toContain(kept);
     expect(existsSync(kept)).toBe(true);
     rmSync(kept, { recursive: true });
   });
