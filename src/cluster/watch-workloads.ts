@@ -4,7 +4,7 @@ import { messageOf } from "../support/text.js";
 import { WorkloadAggregator } from "../workloads/aggregator.js";
 import { slimBudget, type Budget, type RawBudget } from "../workloads/budget.js";
 import type { RawPod } from "../workloads/raw-pod.js";
-import { slimPod, type PodRecord } from "../workloads/slim-pod.js";
+import { samePod, slimPod, type PodRecord } from "../workloads/slim-pod.js";
 import type { Workloads } from "../workloads/types.js";
 import type { KubeClient } from "./client.js";
 import type { NodeIndex, NodeRecord, WatchHealth } from "./types.js";
@@ -37,6 +37,7 @@ export function watchWorkloads({ client, nodes, clock, log }: WatchWorkloadsOpti
     log,
     path: "/api/v1/pods",
     slim: (pod) => slimPod(pod, clock.now()),
+    equal: samePod,
     onChange: (key, before, after) => aggregator.podChanged(key, before, after),
     onHealth: updateHealth,
   });

@@ -29,6 +29,21 @@ export function merge<Entry extends Problem | Blocker>(kind: RollUp<Entry>, a: E
   return { ...(order <= 0 ? a : b), count: a.count + b.count, examplePods };
 }
 
+/** Several times cheaper than a general deep comparison, and it runs for every entry of a node that changed. */
+export function sameEntry<Entry extends Problem | Blocker>(
+  kind: RollUp<Entry>,
+  a: Entry,
+  b: Entry | undefined,
+): boolean {
+  return (
+    a.count === b?.count &&
+    a.message === b.message &&
+    kind.rankOf(a) === kind.rankOf(b) &&
+    a.examplePods.every((name, i) => name === b.examplePods[i]) &&
+    kind.keyOf(a) === kind.keyOf(b)
+  );
+}
+
 /** Worst first, then the most pods first. */
 export function sorted<Entry extends Problem | Blocker>(
   kind: RollUp<Entry>,

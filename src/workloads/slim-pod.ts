@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { drainRuleOf, SYSTEM_NAMESPACE, type DrainRule } from "./drain-rule.js";
 import { internName, internObject } from "./intern.js";
 import { podRequests } from "./pod-requests.js";
@@ -57,6 +58,17 @@ export function slimPod(pod: RawPod, now: number): PodRecord {
     ownLabels: own,
     createdAt: namespace === SYSTEM_NAMESPACE ? timeOf(pod.metadata.creationTimestamp) : undefined,
   };
+}
+
+/** Profiles are shared, so their identity decides. */
+export function samePod(a: PodRecord, b: PodRecord): boolean {
+  return (
+    a.profile === b.profile &&
+    a.nodeName === b.nodeName &&
+    a.createdAt === b.createdAt &&
+    isDeepStrictEqual(a.state, b.state) &&
+    isDeepStrictEqual(a.ownLabels, b.ownLabels)
+  );
 }
 
 function splitLabels(labels: Labels): { shared: Labels; own?: Labels } {

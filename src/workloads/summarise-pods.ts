@@ -1,10 +1,9 @@
-import { isDeepStrictEqual } from "node:util";
 import type { Budget } from "./budget.js";
 import { classifyPod } from "./classify-pod.js";
 import { blockerOf } from "./drain-rule.js";
 import type { Moment } from "./moment.js";
 import { isFinished } from "./pod-state.js";
-import { BLOCKERS, merge, PROBLEMS, sorted, type RollUp } from "./roll-up.js";
+import { BLOCKERS, merge, PROBLEMS, sameEntry, sorted, type RollUp } from "./roll-up.js";
 import type { PodRecord } from "./slim-pod.js";
 import type { Blocker, Problem, Workload, WorkloadSummary } from "./types.js";
 
@@ -63,8 +62,8 @@ export function summariseUnscheduled(pods: Pods, moment: Moment): Problem[] {
 
 /** `next`, made of the parts of `previous` that are equal, and `previous` itself if all are. Callers compare by identity. */
 export function reuseSummary(previous: WorkloadSummary, next: WorkloadSummary): WorkloadSummary {
-  const problems = reuse(previous.problems, next.problems);
-  const blockers = reuse(previous.blockers, next.blockers);
+  const problems = reuse(PROBLEMS, previous.problems, next.problems);
+  const blockers = reuse(BLOCKERS, previous.blockers, next.blockers);
   const { pods, requested } = next;
   const same =
     problems === previous.problems &&
@@ -77,9 +76,13 @@ export function reuseSummary(previous: WorkloadSummary, next: WorkloadSummary): 
   return same ? previous : { pods, requested, problems, blockers };
 }
 
-function reuse<Entry>(previous: readonly Entry[], next: readonly Entry[]): readonly Entry[] {
+function reuse<Entry extends Problem | Blocker>(
+  kind: RollUp<Entry>,
+  previous: readonly Entry[],
+  next: readonly Entry[],
+): readonly Entry[] {
   if (previous === next) return previous;
-  return previous.length === next.length && previous.every((entry, i) => isDeepStrictEqual(entry, next[i]))
+  return previous.length === next.length && previous.every((entry, i) => sameEntry(kind, entry, next[i]))
     ? previous
     : next;
 }

@@ -1,6 +1,5 @@
-import { isDeepStrictEqual } from "node:util";
 import { EMPTY_SUMMARY } from "./empty-summary.js";
-import { BLOCKERS, merge, PROBLEMS, sorted, type RollUp } from "./roll-up.js";
+import { BLOCKERS, merge, PROBLEMS, sameEntry, sorted, type RollUp } from "./roll-up.js";
 import { reuseSummary } from "./summarise-pods.js";
 import type { Blocker, Problem, WorkloadSummary } from "./types.js";
 
@@ -60,7 +59,7 @@ class EntryTally<Entry extends Problem | Blocker> {
       const key = this.#kind.keyOf(entry);
       gone.delete(key);
       const parts = this.#parts.get(key) ?? new Map<object, Entry>();
-      if (!isDeepStrictEqual(parts.get(source), entry)) this.#outdate(key);
+      if (!sameEntry(this.#kind, entry, parts.get(source))) this.#outdate(key);
       this.#parts.set(key, parts.set(source, entry));
     }
     for (const key of gone) {
