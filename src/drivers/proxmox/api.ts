@@ -5,7 +5,7 @@ import { plainText } from "../../support/text.js";
 import { DriverError, type DriverErrorCode } from "../driver-error.js";
 import { ConnectError, httpRequest, type TlsOptions } from "../http-request.js";
 
-export interface Endpoint {
+interface Endpoint {
   readonly url: string;
   readonly tokenId: string;
   readonly tokenSecret: string;

@@ -6,7 +6,7 @@ import { guestsToDelete, guestToResume, markFor, standingOf } from "../hyperviso
 import { roomiestHost } from "../hypervisor/roomiest-host.js";
 import { SetupCheck } from "../hypervisor/setup-check.js";
 import { Turns } from "../hypervisor/turns.js";
-import { Api, ApiError, TaskFailure, type Endpoint } from "./api.js";
+import { Api, ApiError, TaskFailure } from "./api.js";
 import { CloneTasks } from "./clone-tasks.js";
 import { Inventory } from "./inventory.js";
 import { findSites, takenMibOf, type Reservation } from "./placement.js";
@@ -39,16 +39,13 @@ export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
   readonly #inventory: Inventory;
   readonly #clones: CloneTasks;
 
-  constructor(
-    private readonly options: ProxmoxOptions,
-    private readonly endpoint: Endpoint,
-  ) {
+  constructor(private readonly options: ProxmoxOptions) {
     this.#inventory = new Inventory(options);
     this.#clones = new CloneTasks(options.tokenId);
   }
 
   async list(context: Context): Promise<Machine[]> {
-    const api = new Api(this.endpoint, context.signal);
+    const api = new Api(this.options, context.signal);
     const { cluster, guests } = await this.#inventory.survey(api, context);
     await this.#setup.once(context.group, async () => {
       machineSizeOf(context.group);
@@ -71,7 +68,7 @@ export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
   }
 
   create(request: CreateRequest, context: Context): Promise<{ id: string }> {
-    const api = new Api(this.endpoint, context.signal);
+    const api = new Api(this.options, context.signal);
     const { name } = request;
     return this.#turns.take(name, context.signal, async () => {
       try {
@@ -91,7 +88,7 @@ export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
   }
 
   delete(machine: MachineRef, context: Context): Promise<void> {
-    const api = new Api(this.endpoint, context.signal);
+    const api = new Api(this.options, context.signal);
     return this.#turns.take(machine.name, context.signal, () => this.#remove(api, machine, context));
   }
 

@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { configPath } from "../config-path.js";
 import { machineFields, memoryLimitFields } from "../hypervisor/machine-fields.js";
 
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
@@ -22,7 +21,10 @@ export const optionsSchema = z.strictObject({
   tokenSecret: z.string().regex(/^[!-~]+$/, "must be the token's secret alone, with no spaces"),
   tls: z
     .strictObject({
-      ca: configPath().optional(),
+      ca: z
+        .string()
+        .regex(/-----BEGIN CERTIFICATE-----/, "must be a PEM certificate: write { file: PATH }")
+        .optional(),
       fingerprint: z
         .string()
         .regex(/^([\da-f]{2}:?){32}$/i, "must be a SHA-256 fingerprint in hex")

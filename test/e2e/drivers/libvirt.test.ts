@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, it } from "@jest/globals";
 import driver from "../../../src/drivers/libvirt/index.js";
@@ -230,7 +230,7 @@ const machine = { baseImage: "base.qcow2", networks: [], domainXml };
     const baseImage = `--a b'; undefine victim; "<&amp;>\\é.qcow2`;
     await defineByHand("victim", "", "<description>&lt;/domain&gt;\n&lt;domain&gt;running</description>");
     const odd = `x'; undefine victim; echo "<&>`;
-    for (const file of [baseImage, `${odd}.img`]) copyFileSync(join(a.pool, "base.qcow2"), join(a.pool, file));
+    for (const file of [baseImage, `${odd}.img`]) writeFileSync(join(a.pool, file), Buffer.alloc(2 ** 20));
     await a.virsh("pool-refresh", "default");
     const escaped = odd.replace("&", "&amp;").replace("<", "&lt;").replace('"', "&quot;");
     await defineByHand(escaped, disk(`${escaped}.img`, "vda"));

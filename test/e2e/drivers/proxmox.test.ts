@@ -1,7 +1,7 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
-import { readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "@jest/globals";
 import { httpRequest } from "../../../src/drivers/http-request.js";
@@ -25,8 +25,7 @@ const machine = { template: "debian", seedStorage: "local" };
     const authority = await certificateAuthority();
     const pair = await authority.issue();
     const { cert, key } = writeKeyPair(directory, "pve", pair);
-    const ca = join(directory, "ca.crt");
-    writeFileSync(ca, authority.cert);
+    const ca = authority.cert;
     fingerprint = new X509Certificate(pair.cert).fingerprint256;
     // Its command line cannot set up tokens, so this takes the interpreter of the environment that it is in.
     const python = join(dirname(realpathSync(findProgram("fakepve")!)), "python3");
@@ -47,7 +46,7 @@ const machine = { template: "debian", seedStorage: "local" };
     const { body } = await httpRequest(new URL(`${options.url}/api2/json${path}`), {
       method: "GET",
       headers: { Authorization: "PVEAPIToken=root@pam!observer=secret" },
-      tls: { ca: readFileSync(options.tls.ca, "utf8") },
+      tls: options.tls,
       signal: AbortSignal.timeout(30_000),
     });
     return JSON.parse(body).data;
