@@ -1,6 +1,9 @@
 import type { CallFailure, CallResult } from "../drivers/guarded-driver.js";
+import type { Listing } from "../drivers/listing.js";
+import type { GroupRecord } from "../state/group-record.js";
 import { backoffMs } from "../support/clock.js";
-import { callsDriver, type Action, type Operation } from "./actions.js";
+import { callsDriver, WHOLE_GROUP, type Action, type Operation } from "./actions.js";
+import type { MemberChange } from "./member-changes.js";
 
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
@@ -67,10 +70,6 @@ export class Attempts {
     return this.#untried.has(memberName);
   }
 
-  markUntried(memberName: string): void {
-    this.#untried.add(memberName);
-  }
-
   /** To be called as the backend is. */
   markTried({ operation, subject }: Action): void {
     if (operation === "resize") this.#untried.clear();
@@ -105,7 +104,12 @@ export class Attempts {
     this.#last.set(subject, { ...this.#last.get(subject), [operation]: attempt });
   }
 
-  forgetAllBut(subjects: ReadonlySet<string>): void {
+  /** Takes note of new members, and forgets the subjects that are no more. */
+  follow(record: GroupRecord, changes: readonly MemberChange[], listing: Listing | undefined): void {
+    for (const { before, after } of changes)
+      if (!before && !after.adopted && !after.accepted) this.#untried.add(after.name);
+    const named = [...record.members, ...record.tombstones, ...(listing?.machines ?? [])];
+    const subjects = new Set([WHOLE_GROUP, ...named.map(({ name }) => name)]);
     for (const subject of this.#last.keys()) if (!subjects.has(subject)) this.#last.delete(subject);
     for (const subject of this.#untried) if (!subjects.has(subject)) this.#untried.delete(subject);
   }

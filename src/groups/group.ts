@@ -1,11 +1,11 @@
 import type { ClusterLink } from "../cluster/types.js";
 import type { GroupRecord } from "../state/group-record.js";
 import { UnusableStateError, type StateStore } from "../state/store.js";
-import { backoffMs, type Clock } from "../support/clock.js";
+import type { Clock } from "../support/clock.js";
 import type { Logger } from "../support/log.js";
 import type { Redactor } from "../support/redactor.js";
 import { messageOf } from "../support/text.js";
-import { callsDriver, WHOLE_GROUP, type Action } from "./actions.js";
+import { callsDriver, type Action } from "./actions.js";
 import { unmatchedOf } from "./adoption.js";
 import { countAbsences } from "./departures.js";
 import { Executor, type Setup } from "./executor.js";
@@ -13,8 +13,9 @@ import { logChanges } from "./journal.js";
 import { RULES } from "./kinds/index.js";
 import type { KindRules } from "./kinds/rules.js";
 import { Ledger } from "./ledger.js";
-import { hasComeUp } from "./member.js";
-import { observe, shortfallOf } from "./observe.js";
+import { cameUp, memberChanges } from "./member-changes.js";
+import { observe } from "./observe.js";
+import { holdAfter, paceOf, type Hold } from "./pace.js";
 import { plan } from "./plan.js";
 import { Poller } from "./poller.js";
 import { Refusal } from "./refusal.js";
@@ -29,8 +30,6 @@ const PASS_DELAY_MS = 20;
 // Timeouts and retries are noticed by a pass at this pace, which runs only while something is unsettled.
 const TICK_MS = 1000;
 const UNUSABLE_STATE_RETRY_MS = 15_000;
-const FIRST_HOLD_BACKOFF_MS = 5000;
-const LONGEST_HOLD_BACKOFF_MS = 10 * 60_000;
 
 /** What a group needs from the engine around it. */
 export interface GroupHost {
@@ -63,7 +62,7 @@ export class Group {
   #absences: ReadonlyMap<string, Absence> = new Map();
   #loadedAt = 0;
   #resizeAskedAt = 0;
-  #hold = { failures: 0, notBefore: 0 };
+  #hold: Hold = { failures: 0, notBefore: 0 };
   #storeError?: string;
   #nextPass?: { readonly at: number; readonly cancel: () => void };
   #passIsQueued = false;
@@ -244,54 +243,26 @@ export class Group {
     const { survey, world } = observed === found ? this.#show(found, seen) : this.#publish(observed.record);
     const actions = plan(observed, seen);
     this.#executor.run(actions, setup);
-    this.#pace(survey, world, actions);
+    const { isMoving, isUnsettled } = paceOf(survey, world);
+    this.#poller.setBusy(isMoving);
+    if (isUnsettled || actions.length > 0) this.wake(TICK_MS);
   }
 
   async #save(record: GroupRecord, before: GroupRecord): Promise<void> {
     await this.#ledger.save(record);
     if (record === before) return;
-    const { attempts } = this.#executor;
     const world = this.#world();
-    const earlier = new Map(before.members.map((member) => [member.name, member]));
-    let gaveUp = false;
-    for (const member of record.members) {
-      const was = earlier.get(member.name);
-      if (!was && !member.adopted && !member.accepted) attempts.markUntried(member.name);
-      if (!was || was === member) continue;
-      if (hasComeUp(member, world) && !hasComeUp(was, world)) {
-        this.#hold.failures = 0;
-        if (!member.adopted) this.host.joined?.(world.config.id, (world.now - member.requestedAt) / 1000);
-      }
-      gaveUp ||= member.deleting === true && !was.deleting && !hasComeUp(member, world);
-    }
-    if (gaveUp) {
-      const failures = this.#hold.failures + 1;
-      this.#hold = {
-        failures,
-        notBefore: world.now + backoffMs(failures, FIRST_HOLD_BACKOFF_MS, LONGEST_HOLD_BACKOFF_MS),
-      };
-    }
+    const changes = memberChanges(before, record);
+    this.#executor.attempts.follow(record, changes, world.listing);
+    this.#hold = holdAfter(this.#hold, changes, world);
     if (record.resizePending && !before.resizePending) {
       this.#resizeAskedAt = world.now;
       this.#poller.nudge();
     }
-    const subjects = [...record.members, ...record.tombstones, ...(world.listing?.machines ?? [])];
-    attempts.forgetAllBut(new Set([WHOLE_GROUP, ...subjects.map(({ name }) => name)]));
-    logChanges(before, record, this.#log);
-  }
-
-  #pace(survey: Survey, world: World, actions: readonly Action[]): void {
-    const { members, resizePending } = survey.record;
-    const pending = members.filter(
-      (member) => member.deleting || !(member.failure || member.adopted || hasComeUp(member, world)),
-    );
-    const isShort = shortfallOf(survey, world) > 0;
-    const isMoving =
-      resizePending === true ||
-      pending.some((member) => member.deleting || !member.ran) ||
-      (isShort && world.now >= world.holdNotBefore);
-    this.#poller.setBusy(isMoving && !world.config.paused);
-    if (actions.length > 0 || pending.length > 0 || isShort) this.wake(TICK_MS);
+    logChanges(changes, this.#log);
+    for (const { requestedAt, adopted } of cameUp(changes, world)) {
+      if (!adopted) this.host.joined?.(world.config.id, (world.now - requestedAt) / 1000);
+    }
   }
 
   #publish(record: GroupRecord): { survey: Survey; world: World } {

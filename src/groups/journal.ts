@@ -1,23 +1,21 @@
-import type { GroupRecord, Member } from "../state/group-record.js";
+import type { Member } from "../state/group-record.js";
 import type { Logger } from "../support/log.js";
 import type { Action } from "./actions.js";
 import type { Attempt } from "./attempts.js";
+import type { MemberChange } from "./member-changes.js";
 
-/** Logs the turning points in members' lives between two saved records. */
-export function logChanges(before: GroupRecord, after: GroupRecord, log: Logger): void {
-  const remaining = new Map(before.members.map((member) => [member.name, member]));
-  for (const member of after.members) {
-    const was = remaining.get(member.name);
-    remaining.delete(member.name);
-    if (was === member) continue;
-    if (!was && member.adopted) log.info(about(member), "adopted a machine");
-    else if (member.joinedAt !== was?.joinedAt)
-      log.info({ ...about(member), node: member.node?.name }, "member joined");
-    if (member.failure && !was?.failure) log.warn({ ...about(member), ...member.failure }, "member failed");
-  }
-  for (const member of remaining.values()) {
-    if (member.deleting) log.info(about(member), "member is gone");
-    else log.warn(about(member), "member dropped: its machine vanished or was released");
+/** Logs the turning points in members' lives. */
+export function logChanges(changes: readonly MemberChange[], log: Logger): void {
+  for (const { before, after } of changes) {
+    if (!after) {
+      if (before?.deleting) log.info(about(before), "member is gone");
+      else if (before) log.warn(about(before), "member dropped: its machine vanished or was released");
+      continue;
+    }
+    const joined = after.joinedAt !== before?.joinedAt;
+    if (!before && after.adopted) log.info(about(after), "adopted a machine");
+    else if (joined) log.info({ ...about(after), node: after.node?.name }, "member joined");
+    if (after.failure && !before?.failure) log.warn({ ...about(after), ...after.failure }, "member failed");
   }
 }
 
