@@ -5,6 +5,7 @@ import { ConfigError } from "../config/config-error.js";
 import { packagePath } from "../support/package-path.js";
 import { messageOf, plainText } from "../support/text.js";
 import type { DemoFlags } from "./demo.js";
+import type { DriverTestFlags } from "./driver-test.js";
 import type { ServeFlags } from "./serve.js";
 import type { StatusFlags } from "./status.js";
 
@@ -60,6 +61,29 @@ program
   .option("--key <file>", "for mutual TLS: the client's key")
   .action(async (group: string | undefined, flags: StatusFlags) => {
     exitCode = await (await import("./status.js")).status({ ...flags, group });
+  });
+
+const driver = program.command("driver").description("write and test drivers");
+
+driver
+  .command("new")
+  .description("write a working, typed driver project")
+  .argument("<dir>", "a directory that is empty or does not exist")
+  .action(async (directory: string) => {
+    exitCode = await (await import("./driver-new.js")).driverNew({ directory });
+  });
+
+driver
+  .command("test")
+  .description("check a group's driver against the contract, on its live backend")
+  .addOption(configOption())
+  .requiredOption("--group <id>", "the group whose driver and machine to use")
+  .option("--yes", "do not ask before creating machines")
+  .option("--host <name>", "for a pool: the host that may be switched on and off")
+  .option("--host-may-be-on", "for a pool: go ahead even if that host is running")
+  .option("--strict", "count warnings as failures")
+  .action(async (flags: DriverTestFlags) => {
+    exitCode = await (await import("./driver-test.js")).driverTest(flags);
   });
 
 try {
