@@ -3,6 +3,8 @@ import type { StatusModel } from "./model.js";
 import type { GroupStatus, ProblemStatus, StatusUpdate } from "./types.js";
 
 const BURST_MS = 250;
+// Encoding holds up RPCs, so a large update earns a longer pause before the next.
+const PAUSE_PER_MEMBER_MS = 0.5;
 
 export interface Follower {
   /** Default: every group. */
@@ -23,6 +25,7 @@ export function followStatus(model: StatusModel, follower: Follower): void {
   let sentUnscheduled: readonly ProblemStatus[] | undefined;
   let state: "idle" | "waiting" | "writing" | "closed" = "idle";
   let changed = false;
+  let pauseUntil = 0;
   let cancelWait: (() => void) | undefined;
 
   function nextUpdate(): StatusUpdate | undefined {
@@ -41,8 +44,10 @@ export function followStatus(model: StatusModel, follower: Follower): void {
     state = "writing";
     changed = false;
     const update = nextUpdate();
-    if (update) follower.stream.write(follower.encode(update), written);
-    else written();
+    if (!update) return written();
+    const members = update.groups.reduce((count, group) => count + group.members.length, 0);
+    pauseUntil = model.clock.now() + members * PAUSE_PER_MEMBER_MS;
+    follower.stream.write(follower.encode(update), written);
   }
 
   function written(): void {
@@ -55,7 +60,7 @@ export function followStatus(model: StatusModel, follower: Follower): void {
     changed = true;
     if (state !== "idle") return;
     state = "waiting";
-    cancelWait = model.clock.after(BURST_MS, write);
+    cancelWait = model.clock.after(Math.max(BURST_MS, pauseUntil - model.clock.now()), write);
   }
 
   function close(): void {

@@ -3,7 +3,7 @@ import type { GroupView } from "../groups/types.js";
 import { plainText, plural } from "../support/text.js";
 import type { Census } from "./census.js";
 import type { DebugLines } from "./debug-lines.js";
-import type { GroupSummary } from "./types.js";
+import type { BlockerStatus, GroupSummary, ProblemStatus } from "./types.js";
 import { describeFinding } from "./wording.js";
 
 const FULL_BYTES = 2048;
@@ -11,8 +11,11 @@ const BRIEF_BYTES = 256;
 const ITEM_BYTES = 300;
 const SEPARATOR = " | ";
 
-/** Made into text only if there may be room for it, since a group can have thousands. */
-type Item = () => string;
+/** A finding is made into text only if there may be room for it, since a group can have thousands. */
+type Item = string | ProblemStatus | BlockerStatus;
+
+// A finding outlives many pod events, and cleaning its text is most of what a line costs.
+const findingTexts = new WeakMap<object, string>();
 
 export function renderDebugLines(view: GroupView, census: Census, group: GroupSummary, pods: WatchHealth): DebugLines {
   const head = `${group.id}: ${sizePart(group)}${SEPARATOR}${podsPart(group, pods)}`;
@@ -21,7 +24,7 @@ export function renderDebugLines(view: GroupView, census: Census, group: GroupSu
   let length = 0;
   for (const item of items) {
     if (length > FULL_BYTES) break;
-    const text = cut(quotable(item()), ITEM_BYTES);
+    const text = textOf(item);
     texts.push(text);
     length += text.length;
   }
@@ -46,25 +49,32 @@ function podsPart({ pods }: GroupSummary, { state }: WatchHealth): string {
 /** Worst first. Pods that are merely starting or stopping are left out: the counts show them. */
 function itemsOf({ driver, notLoaded }: GroupView, census: Census, group: GroupSummary): Item[] {
   const { failed, notReady, troubled } = census;
-  const problems = (severity: string): Item[] =>
-    group.problems
-      .filter((problem) => problem.severity === severity)
-      .map((problem) => () => `${severity} ${describeFinding(problem)}`);
+  const problems = (severity: string): Item[] => group.problems.filter((problem) => problem.severity === severity);
   const when = (applies: boolean, item: Item): Item[] => (applies ? [item] : []);
   const members = (some: readonly unknown[]): string => plural(some.length, "member");
   const failure = failed[0]?.failure;
   return [
-    ...(driver.state === "failing" ? [() => `error driver failing (${driver.message})`] : []),
-    ...when(notLoaded !== undefined, () => `warning not loaded (${notLoaded})`),
-    ...when(failed.length > 0, () => `error ${members(failed)} failed (${failure?.code}: ${failure?.message})`),
+    ...(driver.state === "failing" ? [`error driver failing (${driver.message})`] : []),
+    ...when(notLoaded !== undefined, `warning not loaded (${notLoaded})`),
+    ...when(failed.length > 0, `error ${members(failed)} failed (${failure?.code}: ${failure?.message})`),
     ...problems("error"),
-    ...when(notReady.length > 0, () => `warning ${members(notReady)} not ready (${notReady[0]?.name})`),
-    ...when(troubled.length > 0, () => `warning ${members(troubled)} in trouble (${troubled[0]?.trouble})`),
+    ...when(notReady.length > 0, `warning ${members(notReady)} not ready (${notReady[0]?.name})`),
+    ...when(troubled.length > 0, `warning ${members(troubled)} in trouble (${troubled[0]?.trouble})`),
     ...problems("warning"),
-    ...when(group.unmatched.length > 0, () => `warning ${plural(group.unmatched.length, "unmatched machine")}`),
-    ...group.blockers.map((blocker) => () => `blocker ${describeFinding(blocker)}`),
-    ...when(group.outdated > 0, () => `info ${plural(group.outdated, "member")} outdated`),
+    ...when(group.unmatched.length > 0, `warning ${plural(group.unmatched.length, "unmatched machine")}`),
+    ...group.blockers,
+    ...when(group.outdated > 0, `info ${plural(group.outdated, "member")} outdated`),
   ];
+}
+
+function textOf(item: Item): string {
+  if (typeof item === "string") return quotable(item);
+  let text = findingTexts.get(item);
+  if (text === undefined) {
+    text = quotable(`${"severity" in item ? item.severity : "blocker"} ${describeFinding(item)}`);
+    findingTexts.set(item, text);
+  }
+  return text;
 }
 
 /** The head, as many whole items as fit, and a count of the rest. The worst item is shortened rather than left out. */
@@ -77,7 +87,7 @@ function fit(head: string, texts: readonly string[], itemCount: number, limit: n
     const room = limit - used - SEPARATOR.length - more(shown + 1).length;
     const bytes = Buffer.byteLength(text);
     if (bytes > room && shown > 0) break;
-    line += SEPARATOR + cut(text, room);
+    line += SEPARATOR + (bytes > room ? cut(text, room) : text);
     used += SEPARATOR.length + bytes;
     shown++;
   }
@@ -86,7 +96,8 @@ function fit(head: string, texts: readonly string[], itemCount: number, limit: n
 
 /** Nothing that a JSON printer would escape as a quote or a line, and nothing that looks like our separator. */
 function quotable(text: string): string {
-  return plainText(text).replaceAll('"', "'").replace(/[\\|]/g, "/");
+  const plain = plainText(text).replaceAll('"', "'");
+  return cut(plain.replace(/[\\|]/g, "/"), ITEM_BYTES);
 }
 
 function cut(text: string, maxBytes: number): string {

@@ -39,11 +39,11 @@ export class GroupCard {
       part((current) => current, heading),
       this.#chart,
       this.#tiles.node,
-      part(notesOf, (notes) => notes.map(([tone, text]) => element("p", `note ${tone}`, text))),
       part(
         (current) => podsKnown(current) && current,
         (load) => [load && loadMeters(load)],
       ),
+      part(notesOf, (notes) => notes.map(([tone, text]) => element("p", `note ${tone}`, text))),
       part(
         ({ problems }) => problems,
         (problems) => findingList("Problems", problems, this.#opened),

@@ -21,6 +21,7 @@ const showUnscheduled = region(unscheduledCard, (problems: readonly ProblemStatu
 const showTotals = region(byId("totals", HTMLElement), (totals: [term: string, value: string, rest: string][]) =>
   totals.map(([term, value, rest]) => fact(term, element("b", "", value), rest)),
 );
+let unscheduled: readonly ProblemStatus[] = [];
 /** How far the server's clock is ahead of this one. */
 let clockOffsetMs = 0;
 
@@ -39,7 +40,8 @@ function apply(update: PageUpdate, whole: boolean): void {
     card.update(group, update.now);
     dialog.groupChanged(group.id);
   }
-  if (update.unscheduled) showUnscheduled(update.unscheduled.problems);
+  unscheduled = update.unscheduled?.problems ?? unscheduled;
+  showUnscheduled(unscheduled);
   addUp();
   applyFilter();
   showLink("live", "Live");
@@ -54,9 +56,10 @@ function addUp(): void {
   const unwell = groups.filter(groupNeedsAttention).length;
   const pods = watched.map((group) => group.pods);
   showTotals([
-    ["Groups", `${groups.length}`, unwell > 0 ? ` ${unwell} in need of attention` : ""],
+    ["Groups well", `${groups.length - unwell}`, `/${groups.length}`],
     ["Nodes ready", sum(groups.map(({ nodes }) => nodes.ready)), `/${sum(groups.map(({ nodes }) => nodes.total))}`],
     ["Pods ready", ...ifWatched(sum(pods.map(({ ready }) => ready)), `/${sum(pods.map(({ total }) => total))}`)],
+    ["Waiting for a node", ...ifWatched(sum(unscheduled.map(({ count }) => count)), "")],
     ["Problems", ...ifWatched(sum(watched.map(({ problems }) => problems.filter(needsAttention).length)), "")],
     ["Scale-down blockers", ...ifWatched(sum(watched.map(({ blockers }) => blockers.length)), "")],
   ]);

@@ -65,6 +65,17 @@ test("a slow reader has one update waiting at most, and then gets the newest sta
   expect(await taken()).toMatchObject([{ groups: [{ pods: { total: 50 } }] }]);
 });
 
+test("an update of thousands of members is followed by a longer pause", async () => {
+  const { groups, workloads, taken } = follow();
+  groups.set(
+    "workers",
+    Array.from({ length: 5000 }, (_, index) => member(`m${index}`)),
+  );
+  await taken();
+  workloads.set("workers", { problems: [problem()] });
+  expect([(await taken()).length, (await taken()).length]).toEqual([0, 1]);
+});
+
 test("a closed stream costs nothing more", async () => {
   const { workloads, stream, taken } = follow();
   stream.destroy();
