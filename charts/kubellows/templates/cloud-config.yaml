@@ -1,0 +1,11 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "kubellows.metadata" (list . "-cloud-config" .Values.autoscaler.namespace) | nindent 2 }}
+data:
+  cloud-config.yaml: |
+    address: {{ include "kubellows.host" . }}:{{ include "kubellows.grpcPort" . }}
+    cert: /etc/kubellows/tls.crt
+    key: /etc/kubellows/tls.key
+    cacert: /etc/kubellows/ca.crt
+    grpc_timeout: {{ .Values.autoscaler.grpcTimeout }}
