@@ -7,6 +7,7 @@ import driver from "../../../src/drivers/libvirt/index.js";
 import { testDriver } from "../../../src/testing/index.js";
 import { eventually } from "../../support/eventually.js";
 import { openHypervisor, refusal } from "../../support/hypervisor.js";
+import { startKubellows } from "../../support/kubellows-process.js";
 import { haveLibvirt, startLibvirtd, type Libvirtd } from "../../support/libvirtd.js";
 import { findProgram, havePrograms } from "../../support/programs.js";
 import { scratchDirectory } from "../../support/scratch.js";
@@ -115,6 +116,45 @@ const machine = { baseImage: "base.qcow2", networks: [], domainXml };
     }
     expect([await a.domains(), a.files().length]).toEqual([steps, 1 + 2 * steps.length]);
   }, 120_000);
+
+  it("serves a scale-up across a crash in mid-create, a release and a scale-down", async () => {
+    const state = { directory: scratchDirectory() };
+    const serve = (release: string[] = []) =>
+      startKubellows({
+        state,
+        drivers: { rack: { use: "libvirt", pollInterval: "1s", options: { hosts: [{ uri: a.uri }] } } },
+        groups: [
+          {
+            id: "workers",
+            driver: "rack",
+            maxSize: 2,
+            machine: { ...machine, release },
+            template: { capacity: { cpu: 1, memory: "64Mi" } },
+          },
+        ],
+      });
+    interposeVirsh('[ "$3" = start ] && { kill -9 $PPID; exit 1; }');
+    const crashing = await serve();
+    await eventually(async () => expect(await crashing.client.targetSize("workers")).toBe(0));
+    await crashing.client.increaseSize("workers", 2);
+    await crashing.exited;
+    process.env.PATH = realPath;
+
+    const restarted = await serve();
+    const running = { status: { instanceState: "instanceRunning" } };
+    await eventually(
+      async () => expect(await restarted.client.instances("workers")).toMatchObject([running, running]),
+      { timeoutMs: 90_000 },
+    );
+    await restarted.stop();
+    const [released] = await a.domains();
+
+    const { client, stop } = await serve([released]);
+    await eventually(async () => expect(await client.targetSize("workers")).toBe(1));
+    await client.deleteNodes("workers", [{ providerID: (await client.instances("workers"))[0].id }]);
+    await eventually(async () => expect([await a.domains(), a.files().length]).toEqual([[released], 3]));
+    await stop();
+  }, 180_000);
 
   it("leaves no volume of an unfinished create, an interrupted delete or a domain undefined by hand", async () => {
     const libvirt = await open();
@@ -284,5 +324,8 @@ const machine = { baseImage: "base.qcow2", networks: [], domainXml };
     await expect(libvirt.create("copy")).rejects.toMatchObject({ driverCode: "conflict" });
     expect(await libvirt.list()).toEqual([{ name: "node-1", id, systemUuid: id, state: "running" }]);
     expect([await a.domains(), a.files().length]).toEqual([["copy", "node-1"], 3]);
+
+    await a.virsh("metadata", "node-1", "https://kubellows.dev/libvirt/v1", "--remove", "--live", "--config");
+    expect(await libvirt.list()).toEqual([]);
   });
 });
