@@ -14,6 +14,9 @@ const configOption = (): Option =>
   new Option("--config <file>", "the configuration, in YAML or JSON").makeOptionMandatory();
 let exitCode = 0;
 
+// A reader such as `head` may leave before the output ends.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));
+
 // Each command is imported when it runs, so that none waits for another's dependencies to load.
 const program = new Command("kubellows")
   .description("Lets Kubernetes' cluster-autoscaler scale any infrastructure.")
