@@ -51,6 +51,8 @@ export function departureOf(
   // A broken host may never be listed as stopped. It is not picked again until it is.
   const isOff = rules.isAbsent(facts.machine) || (rules.reusesMachines && facts.machine?.state === "failed");
   if (!isListedSince || !isOff) return undefined;
+  // A Node that registered while the watch was stale can be found, and so cleaned up, only through its member.
+  if (!member.node && world.config.deleteNodes && nodesAreStale(world)) return undefined;
   return { ...tombstoneOf(member, world), sweeps: rules.sweepsAfter(member) || undefined };
 }
 

@@ -170,7 +170,8 @@ class Trial {
     const before = lab.view();
     let after = before;
     const acknowledged = await this.#request(lab.decrease(-delta).then(() => void (after = lab.view())));
-    const cancelled = after.members.filter((member) => member.phase === "deleting" && !before.members.includes(member));
+    const deleting = ({ members }: typeof before) => members.filter(({ phase }) => phase === "deleting");
+    const cancelled = deleting(after).filter(({ name }) => !deleting(before).some((member) => member.name === name));
     for (const { name } of acknowledged ? cancelled : cancellable) this.#named.add(name);
     if (!acknowledged) return;
     expect(before.targetSize - after.targetSize).toBeLessThanOrEqual(delta);

@@ -183,6 +183,18 @@ describe("a removed member's Node", () => {
     expect(lab.cluster.nodes.size).toBe(0);
   });
 
+  test("is deleted if it came and went while the watch was stale, whatever its name", async () => {
+    const lab = await linkedLab();
+    lab.cluster.setStale(true);
+    const [member] = await lab.grow(1);
+    lab.cluster.register("custom", { providerId: member.instanceId });
+    await lab.delete({ ...drained(member), name: "custom" });
+    await lab.pass(MINUTE);
+    lab.cluster.setStale(false);
+    await lab.pass(SECOND);
+    expect([lab.members, lab.cluster.nodes.size]).toEqual([[], 0]);
+  });
+
   test("is deleted if it registered at the last moment", async () => {
     const lab = await linkedLab();
     const [member] = await lab.grow(1);
