@@ -97,7 +97,8 @@ describe("driver new", () => {
     const directory = scratchDirectory();
     writeFileSync(join(directory, "notes"), "mine");
     for (const path of [directory, join(directory, "notes")]) {
-      expect((await runKubellows(["driver", "new", path])).exitCode).toBe(2);
+      const stderr = expect.stringMatching(/is not (empty|a directory)/);
+      expect(await runKubellows(["driver", "new", path])).toMatchObject({ exitCode: 2, stderr });
     }
     expect(readdirSync(directory)).toEqual(["notes"]);
   });
