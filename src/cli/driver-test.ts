@@ -8,7 +8,7 @@ import type { DriverConfig, GroupConfig } from "../config/types.js";
 import { driverGroupOf } from "../drivers/driver-group.js";
 import { createLogger } from "../support/log.js";
 import { Redactor } from "../support/redactor.js";
-import { plainText } from "../support/text.js";
+import { messageOf, plainText } from "../support/text.js";
 import { describeCheck, describeEnd, hasPassed, type DriverTestProgress } from "../testing/report.js";
 import { runSuite } from "../testing/run-suite.js";
 import { withoutRealMachines } from "../testing/scopes.js";
@@ -60,7 +60,7 @@ async function confirmAndRun(flags: DriverTestFlags): Promise<number> {
   const redactor = new Redactor();
   for (const secret of config.secrets) redactor.add(secret);
   const machine = await testMachineOf(flags.config, index, group);
-  const { signal, cleanUpSignal, release } = watchSignals();
+  const { signal, cleanUpSignal, release } = watchProcess(redactor);
   const report = await runSuite({
     driver: driver.definition,
     options: driver.options,
@@ -125,21 +125,29 @@ async function confirm(): Promise<boolean> {
   return /^y(es)?$/i.test(answer.trim());
 }
 
-/** The first signal ends the checks, and a second one the clean-up. */
-function watchSignals(): { signal: AbortSignal; cleanUpSignal: AbortSignal; release: () => void } {
+/** The first signal, or a stray error of the driver's, ends the checks. A second signal ends the clean-up. */
+function watchProcess(redactor: Redactor): { signal: AbortSignal; cleanUpSignal: AbortSignal; release: () => void } {
   const [checks, cleanUp] = [new AbortController(), new AbortController()];
   let firstAt = Infinity;
   const interrupt = (): void => {
     if (Date.now() - firstAt > ECHO_MS) return cleanUp.abort(new Error("the clean-up was interrupted"));
-    if (checks.signal.aborted) return;
+    if (firstAt !== Infinity) return;
     firstAt = Date.now();
     print("Interrupted. Interrupt again to skip the clean-up and list what is left.");
     checks.abort(new Error("interrupted"));
   };
+  const crash = (error: unknown): void => {
+    print(`The driver threw outside of any call: ${plainText(redactor.redact(messageOf(error)))}`);
+    checks.abort(error);
+  };
   for (const name of SIGNALS) process.on(name, interrupt);
+  process.on("uncaughtException", crash);
   // A closed terminal or pipe must not end the process while it has machines.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
-  const release = (): void => SIGNALS.forEach((name) => process.off(name, interrupt));
+  const release = (): void => {
+    for (const name of SIGNALS) process.off(name, interrupt);
+    process.off("uncaughtException", crash);
+  };
   return { signal: checks.signal, cleanUpSignal: cleanUp.signal, release };
 }
 

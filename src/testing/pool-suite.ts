@@ -12,6 +12,8 @@ import { LISTING_PROMISE, TestRefused, type Check, type Suite } from "./suite.js
 
 type Power = "running" | "stopped";
 
+const WAITING = "the host has yet to show the last switch, which must be undone";
+
 export interface TestHost {
   readonly name: string | undefined;
   readonly mayBeOn: boolean;
@@ -19,16 +21,23 @@ export interface TestHost {
 
 /** Switches the one named host, and puts it back as it was. */
 export function poolSuite(probe: Probe, backend: PoolBackend, testHost: TestHost): Suite {
+  const interruption = probe.signal;
   let before: Listing = { machines: [] };
   let host: MachineRef = { name: "" };
   let found: Power = "stopped";
   let disturbed = false;
+  /** How far the last call got, if it was to take the host out of the state that it was found in. */
+  let underWay: "sent" | "accepted" | undefined;
   const followers = new Map<string, string>();
 
   const send = (power: Power): Promise<void> => {
     disturbed = true;
     const operation = power === "running" ? "powerOn" : "powerOff";
-    return probe.call(`${operation} of ${host.name}`, (context) => backend[operation](host, context));
+    return probe.call(`${operation} of ${host.name}`, async (context) => {
+      underWay = power === found ? undefined : "sent";
+      await backend[operation](host, context);
+      underWay &&= "accepted";
+    });
   };
   const switchTo = async (power: Power): Promise<void> => {
     await send(power);
@@ -128,7 +137,12 @@ export function poolSuite(probe: Probe, backend: PoolBackend, testHost: TestHost
     async cleanUp() {
       if (!disturbed) return;
       await probe.outwaitLag();
-      const listing = await probe.list().catch(() => undefined);
+      // A host can look untouched for a while after a call, and would then switch behind the test's back.
+      const switching = interruption.aborted && underWay;
+      const wait = switching === "accepted" ? probe.inTime(WAITING) : probe.soon(WAITING);
+      const listing = await probe
+        .until((current) => (switching && named(current, host.name)[0]?.state === found ? wait : undefined))
+        .catch(() => undefined);
       if (!listing || named(listing, host.name)[0]?.state !== found) await switchTo(found);
       disturbed = probe.busy;
     },

@@ -33,7 +33,7 @@ export class TestMachines {
   }
 
   freshName(): string {
-    return this.#probe.scope.group.namePrefix + randomText(6);
+    return this.#probe.scope.group.namePrefix + randomText(8);
   }
 
   /** The bare call, for a check that wants to abort it. */

@@ -82,6 +82,15 @@ describe("driver test", () => {
     },
   );
 
+  test("cleans up after a driver that leaves a rejection unhandled", async () => {
+    const { args, machines } = project({
+      created: "void Promise.reject(new Error(token)); await untilAborted(signal)",
+    });
+    const { exitCode, stdout } = await runKubellows([...args, "--yes"]);
+    expect([exitCode, machines()]).toEqual([1, []]);
+    expect(stdout).toContain("The driver threw outside of any call: [redacted]");
+  });
+
   test("names what is left when its clean-up is interrupted too", async () => {
     const { args, machines } = project({ created: "await untilAborted(signal)", delete: "await untilAborted(signal)" });
     const { child, output, exited } = spawnKubellows([...args, "--yes"]);

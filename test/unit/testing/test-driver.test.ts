@@ -196,6 +196,20 @@ describe("the clean-up", () => {
     },
   );
 
+  test("waits for a host that still looks off after an interrupted power-on, and switches it off", async () => {
+    const { backend, power } = memoryPool();
+    const controller = new AbortController();
+    let listingsToBoot = Infinity;
+    const slow: typeof backend = {
+      ...backend,
+      powerOn: async () => ((listingsToBoot = 3), controller.abort()),
+      list: (c) => (--listingsToBoot === 0 && (power.spare = "running"), backend.list(c)),
+    };
+    await failureOf(testDriver({ driver: driverOf(slow, "pool"), host: "spare", signal: controller.signal }));
+    expect(listingsToBoot).toBeLessThan(0);
+    expect(power.spare).toBe("stopped");
+  });
+
   test("removes the machine of a create that timed out, and closes the driver", async () => {
     const { backend, add, servers } = memoryMachines();
     let closed = false;
