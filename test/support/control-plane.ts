@@ -120,6 +120,7 @@ export async function startControlPlane({ controllers = false } = {}) {
       start("kube-scheduler", common);
       start("kube-controller-manager", {
         ...common,
+        controllers: "*,bootstrapsigner",
         "service-account-private-key-file": keyFile,
         "root-ca-file": caFile,
         "cluster-signing-cert-file": caFile,
