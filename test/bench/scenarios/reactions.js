@@ -1,0 +1,106 @@
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { eventually } from "../../support/eventually.js";
+import { loopOf } from "../loop.js";
+import { stopAll } from "../processes.js";
+import { FULL_SIZE, POD_EVENT_RATE } from "../rig.js";
+import { median } from "../rounds.js";
+import { groupIdOf } from "../stand-in/nodes.js";
+
+async function millisecondsOf(work) {
+  const startedAt = performance.now();
+  await work();
+  return performance.now() - startedAt;
+}
+
+function worstOf(name, times) {
+  console.log(`  ${name}: median ${median(times).toFixed(0)} ms of ${times.map((ms) => ms.toFixed(0)).join(", ")}`);
+  return Math.max(...times);
+}
+
+export async function podFailure(rig) {
+  const cluster = await rig.cluster(FULL_SIZE);
+  const { client } = await rig.settled(cluster);
+  await cluster.ask("setPodEventRate", POD_EVENT_RATE);
+  const times = [];
+  for (let i = 0; i < 20; i++) {
+    // Long enough for the failures to fall on every part of a round of watching.
+    await sleep(300);
+    const failAndWait = async () => {
+      const workload = await cluster.ask("failPod", groupIdOf(i));
+      const isShown = async () =>
+        assert((await client.nodeGroups())[i].debug.includes(`OOMKilled Deployment ${workload}`));
+      await eventually(isShown, { intervalMs: 5 });
+    };
+    times.push(await millisecondsOf(failAndWait));
+  }
+  const value = worstOf("to the debug line", times);
+  return [{ what: "A pod's failure to the debug line, worst of 20", value, unit: "ms", must: 1000, aim: 250 }];
+}
+
+export async function changes(rig) {
+  const size = { ...FULL_SIZE, pods: 0 };
+  const rows = [];
+  const caused = { backendCalls: 0, clusterWrites: 0 };
+  for (const configMaps of [false, true]) {
+    const store = configMaps ? "ConfigMaps" : "files";
+    const cluster = await rig.cluster(size, { createsHang: true });
+    // Listings follow the clock. With none due, whatever is counted was caused by the loop.
+    const server = await rig.settled(cluster, { configMaps, driver: { pollInterval: "1h" } });
+    const loop = rig.script(size);
+    await sleep(1000);
+    const before = await cluster.ask("counts");
+    await rig.replay(loop, server);
+    const after = await cluster.ask("counts");
+    for (const key in caused) caused[key] += after[key] - before[key];
+
+    const times = [];
+    for (let i = 0; i < 5; i++) {
+      times.push(await millisecondsOf(() => server.client.increaseSize(groupIdOf(i), 1000)));
+      assert.equal(await server.client.targetSize(groupIdOf(i)), size.nodes / size.groups + 1000);
+      await sleep(300);
+    }
+    const counted = await cluster.ask("counts");
+    assert(counted.backendCalls > after.backendCalls, "the stand-in does not count backend calls");
+    assert(!configMaps || counted.clusterWrites > after.clusterWrites, "the stand-in does not count writes");
+    const value = worstOf(store, times);
+    rows.push({ what: `IncreaseSize by 1,000, ${store}, worst of 5`, value, unit: "ms", must: 250, aim: 50 });
+    // A graceful stop would wait for the creates.
+    server.child.kill("SIGKILL");
+    await stopAll();
+  }
+  return [
+    ...rows,
+    { what: "Backend calls caused by a quiet loop", value: caused.backendCalls, unit: "", must: 0, aim: 0 },
+    { what: "Cluster writes caused by a quiet loop", value: caused.clusterWrites, unit: "", must: 0, aim: 0 },
+  ];
+}
+
+export async function oneGroup(rig) {
+  const size = { ...FULL_SIZE, groups: 1 };
+  const id = groupIdOf(0);
+  const cluster = await rig.cluster(size);
+  const server = await rig.settled(cluster);
+  await cluster.ask("setPodEventRate", POD_EVENT_RATE);
+  const loop = rig.script(size);
+  await rig.replay(loop, server);
+  const steady = await rig.replay(loop, server);
+
+  async function grow() {
+    await server.client.increaseSize(id, 100);
+    const hasGrown = async () => assert.match((await server.client.nodeGroups())[0].debug, / 5100\/5100 nodes ready/);
+    await eventually(hasGrown, { timeoutMs: 120_000, intervalMs: 250 });
+  }
+  const sizeFree = loopOf(size).filter(({ method }) => method !== "NodeGroupTargetSize");
+  const growing = await (await rig.client(rig.script(size, sizeFree), { repeat: true }))(server, grow());
+  for (const [name, { seconds, cpuSeconds, calls }] of Object.entries({ steady, growing })) {
+    const perCall = (total) => ((total / calls) * 1e6).toFixed(0);
+    console.log(
+      `  ${name}: ${perCall(seconds)} µs a call, ${perCall(cpuSeconds)} µs of CPU, for ${seconds.toFixed(1)} s`,
+    );
+  }
+  return [
+    { what: "Slowest RPC with all 5,000 members in one group", value: steady.slowestMs, unit: "ms" },
+    { what: "Slowest RPC while that group grows by 100", value: growing.slowestMs, unit: "ms" },
+  ];
+}
