@@ -28,6 +28,7 @@ export interface HttpRequestOptions {
 
 export interface HttpResponse {
   readonly status: number;
+  readonly statusText: string;
   /** By lower-case name. */
   readonly headers: IncomingHttpHeaders;
   readonly body: string;
@@ -114,7 +115,8 @@ async function exchange(socket: Socket, url: URL, options: HttpRequestOptions): 
   }
   // A body that ends with the connection looks complete when an abort cuts it short.
   signal.throwIfAborted();
-  return { status: response.statusCode ?? 0, headers: response.headers, body: Buffer.concat(chunks).toString() };
+  const { statusCode: status = 0, statusMessage: statusText = "" } = response;
+  return { status, statusText, headers: response.headers, body: Buffer.concat(chunks).toString() };
 }
 
 /** The wait that a Retry-After header asks for, given as seconds or as a date. */

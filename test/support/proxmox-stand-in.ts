@@ -55,8 +55,9 @@ export class ProxmoxStandIn {
       response.end(JSON.stringify({ data: this.#answer(line, parameters, body) ?? null }));
     } catch (error) {
       response
-        .writeHead((error as Refusal).status ?? 500)
-        .end(JSON.stringify({ data: null, message: (error as Error).message }));
+        .writeHead((error as Refusal).status ?? 500, (error as Error).message.replace(/[^ -~]/g, " "))
+        // As older releases do, it gives the reason in the status line only.
+        .end(JSON.stringify({ data: null }));
     }
   });
 

@@ -148,7 +148,10 @@ export class Api {
     const envelope = parseEnvelope(response.body);
     if (status === 200 && envelope) return envelope.data;
     const fields = Object.entries(envelope?.errors ?? {}).map(([field, fault]) => `${field}: ${String(fault)}`);
-    const reason = envelope ? [envelope.message ?? "", ...fields].join(" ") : "the answer is not the API's JSON";
+    // Older releases give the reason in the status line only.
+    const reason = envelope
+      ? [envelope.message ?? response.statusText, ...fields].join(" ")
+      : "the answer is not the API's JSON";
     throw new ApiError(status, plainText(`Proxmox answered ${method} ${target} with ${status} ${reason}`));
   }
 }
