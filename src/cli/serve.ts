@@ -16,7 +16,7 @@ export async function serve(flags: ServeFlags): Promise<number> {
   const ended = new AbortController();
   const start = async (): Promise<Service> => {
     const config = await loadConfig(flags.config);
-    const starting = startService(config, { advertiseHost: flags.advertiseHost });
+    const starting = startService(config, { advertiseHost: flags.advertiseHost, survivesStrayErrors: true });
     let files = config.files;
     // It waits for the start, so that neither an early signal nor an early edit is lost.
     const reload = async (): Promise<void> => {

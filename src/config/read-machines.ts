@@ -8,7 +8,7 @@ import { withUnixLineEnds } from "./read-text.js";
 import type { Reading } from "./reading.js";
 import { readReference, resolveSecrets, withoutSecrets, type SecretReference } from "./secrets.js";
 import type { GroupSettings, PartialSettings } from "./settings-schema.js";
-import { problemsInUserData, usesJoinToken } from "./user-data.js";
+import { fixedPartsOf, problemsInUserData, usesJoinToken } from "./user-data.js";
 import type { ValidParts } from "./valid-parts.js";
 
 /** The parts of a group that depend on its driver or on other files. */
@@ -65,7 +65,7 @@ async function readUserData(
   if (written === undefined) return undefined;
   // A script with Windows line ends does not run.
   const text = withUnixLineEnds(written);
-  reading.secrets.add(text);
+  for (const secret of [text, ...fixedPartsOf(text)]) reading.secrets.add(secret);
   for (const problem of problemsInUserData(text)) reading.error(path, problem);
   if (/^\.{0,2}\/\S+$/.test(text)) reading.warn(path, "looks like a path; to read a file, write { file: PATH }");
   if (!usesJoinToken(text)) return text;

@@ -7,6 +7,7 @@ type Variable = (typeof VARIABLES)[number];
 const PLACEHOLDER = /\{\{\s*kubellows\.(\w+)\s*\}\}/g;
 // Wider than a placeholder, so that a near miss is an error and does not reach a machine as it stands.
 const ATTEMPT = /\{\{-?\s*\.?kubellows\.([\w-]{0,40})(?:\s*\}\})?/gi;
+const SHORTEST_SECRET_PART = 10;
 
 // A kubelet refuses to start with any other label under kubernetes.io or k8s.io, and NodeRestriction rejects it.
 const KUBELET_LABELS = new Set([
@@ -36,6 +37,12 @@ export function problemsInUserData(text: string): string[] {
 
 export function usesJoinToken(text: string): boolean {
   return [...text.matchAll(PLACEHOLDER)].some(([, name]) => name === "joinToken");
+}
+
+/** The text between variables, which is what a backend quotes of a rendered template. Mere syntax is left out. */
+export function fixedPartsOf(text: string): string[] {
+  const parts = text.replace(PLACEHOLDER, "\0").split("\0");
+  return parts.filter((part) => part.trim().length >= SHORTEST_SECRET_PART);
 }
 
 /** No value needs escaping: names, labels and taints hold no quote, space or other character that a shell reads. */

@@ -145,7 +145,7 @@ export class GuardedDriver {
     const { signal } = controller;
     const run = async (): Promise<CallResult<Value>> => {
       if (this.#closing) return { status: "skipped" };
-      const backend = this.#backend ?? (await this.#open());
+      const backend = this.#backend ?? (await this.#open(signal));
       if (this.#closing || signal.aborted || !proceed()) return { status: "skipped" };
       return { status: "ok", value: await invoke(backend, { owner, group, signal }) };
     };
@@ -192,20 +192,28 @@ export class GuardedDriver {
     return plainText(this.options.redactor.redact(text));
   }
 
-  #open(): Promise<Backend> {
+  /** An attempt lasts as long as the call that began it, so that one which hangs is made again. */
+  #open(signal: AbortSignal): Promise<Backend> {
+    const forget = (): void => {
+      if (!this.#backend && this.#opening === opening) this.#opening = undefined;
+    };
     const open = async (): Promise<Backend> => {
+      signal.addEventListener("abort", forget);
       const opened: unknown = await this.config.definition.open(this.config.options, await this.options.prepare());
       const backend = opened as Partial<Backend> | undefined;
       const missing = (["list", ...Object.values(FUNCTIONS[this.kind])] as const).filter(
         (name) => typeof backend?.[name] !== "function",
       );
-      if (missing.length > 0) throw new Error(`a ${this.kind} driver must provide ${missing.join(" and ")}`);
-      return (this.#backend = backend as Backend);
+      if (missing.length === 0 && !signal.aborted) return (this.#backend = backend as Backend);
+      await backend?.close?.();
+      signal.throwIfAborted();
+      throw new Error(`a ${this.kind} driver must provide ${missing.join(" and ")}`);
     };
-    return (this.#opening ??= open().catch((error: unknown) => {
-      this.#opening = undefined;
+    const opening: Promise<Backend> = (this.#opening ??= open().catch((error: unknown) => {
+      forget();
       // Without its code: a refusal to open says nothing about the machine that the call was for.
       throw new Error(`cannot open driver ${this.config.name}: ${messageOf(error)}`);
     }));
+    return opening;
   }
 }

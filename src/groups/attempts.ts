@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { CallFailure, CallResult } from "../drivers/guarded-driver.js";
 import type { Listing } from "../drivers/listing.js";
 import type { GroupRecord } from "../state/group-record.js";
@@ -27,6 +28,7 @@ export interface Attempt {
   readonly endedAt: number;
   readonly retryAt: number;
   readonly failures: number;
+  readonly repeats: number;
   /** This call or an earlier one was given up on, and may still take effect. */
   readonly everTimedOut: boolean;
 }
@@ -95,19 +97,27 @@ export class Attempts {
     const startedAt = this.#running.get(subject)?.startedAt ?? now;
     this.#running.delete(subject);
     if (result.status === "skipped") return;
-    if (callsDriver(operation)) this.#lastDriverCallAt = now;
     const previous = this.last(operation, subject);
+    // The very same call again, with no other in between: the backend says yes and does nothing.
+    const isRepeat = previous?.endedAt === this.#lastDriverCallAt && isDeepStrictEqual(previous.action, action);
+    const repeats = isRepeat ? previous.repeats + 1 : 0;
+    if (callsDriver(operation)) this.#lastDriverCallAt = now;
     const failures = result.status === "ok" ? 0 : (previous?.failures ?? 0) + 1;
-    const waitMs = failures === 0 ? REPEAT_AFTER_MS[operation] : backoffMs(failures, FIRST_RETRY_MS, LONGEST_RETRY_MS);
+    const waitMs =
+      failures === 0
+        ? backoffMs(repeats + 1, REPEAT_AFTER_MS[operation], LONGEST_RETRY_MS)
+        : backoffMs(failures, FIRST_RETRY_MS, LONGEST_RETRY_MS);
     const everTimedOut = previous?.everTimedOut === true || (result.status === "failed" && result.code === "timeout");
-    const attempt = { action, result, startedAt, endedAt: now, retryAt: now + waitMs, failures, everTimedOut };
+    const attempt = { action, result, startedAt, endedAt: now, retryAt: now + waitMs, failures, repeats, everTimedOut };
     this.#last.set(subject, { ...this.#last.get(subject), [operation]: attempt });
   }
 
   /** Takes note of new members, and forgets the subjects that are no more. */
   follow(record: GroupRecord, changes: readonly MemberChange[], listing: Listing | undefined): void {
-    for (const { before, after } of changes)
-      if (!before && !after.adopted && !after.accepted) this.#untried.add(after.name);
+    for (const { before, after } of changes) {
+      if (after?.accepted) this.#untried.delete(after.name);
+      else if (!before && !after.adopted) this.#untried.add(after.name);
+    }
     const named = [...record.members, ...record.tombstones, ...(listing?.machines ?? [])];
     const subjects = new Set([WHOLE_GROUP, ...named.map(({ name }) => name)]);
     for (const subject of this.#last.keys()) if (!subjects.has(subject)) this.#last.delete(subject);

@@ -4,7 +4,7 @@ import type { GroupRecord, Member, Tombstone } from "../state/group-record.js";
 import { definiteFailureOf } from "./attempts.js";
 import type { KindRules } from "./kinds/rules.js";
 import { amend, isForeign, tombstoneOf } from "./member.js";
-import { nodeClaim, type Facts, type Survey } from "./survey.js";
+import { machineClaim, nodeClaim, type Facts, type Survey } from "./survey.js";
 import { currentListing, nodesAreStale, type Absence, type TimedListing, type World } from "./world.js";
 
 const LISTINGS_TO_VANISH = 3;
@@ -45,15 +45,20 @@ export function departureOf(
   if (member.machineName === undefined) return undefined;
   if (isForeign(member) || world.attempts.isUntried(member.name)) return handsOff;
 
-  const stop = world.attempts.last("stop", member.name);
-  if (definiteFailureOf(stop)?.code === "conflict") return { ...handsOff, ids: member.ids };
-  const isListedSince = stop?.result.status === "ok" && (currentListing(world)?.startedAt ?? 0) > stop.endedAt;
-  // A broken host may never be listed as stopped. It is not picked again until it is.
-  const isOff = rules.isAbsent(facts.machine) || (rules.reusesMachines && facts.machine?.state === "failed");
-  if (!isListedSince || !isOff) return undefined;
+  if (definiteFailureOf(world.attempts.last("stop", member.name))?.code === "conflict")
+    return { ...handsOff, ids: member.ids };
+  if (!isRemoved(facts, rules, world)) return undefined;
   // A Node that registered while the watch was stale can be found, and so cleaned up, only through its member.
   if (!member.node && world.config.deleteNodes && nodesAreStale(world)) return undefined;
   return { ...tombstoneOf(member, world), sweeps: rules.sweepsAfter(member) || undefined };
+}
+
+/** Whether its delete has succeeded, and a later listing bears that out. */
+export function isRemoved({ member, machine }: Facts, rules: KindRules, world: World): boolean {
+  const stop = world.attempts.last("stop", member.name);
+  if (stop?.result.status !== "ok" || (currentListing(world)?.startedAt ?? 0) <= stop.endedAt) return false;
+  // A broken host may never be listed as stopped. It is not picked again until it is.
+  return rules.isAbsent(machine) || (rules.reusesMachines && machine?.state === "failed");
 }
 
 /** No delete follows: if the listings were wrong, that would destroy a machine that nobody named. */
@@ -71,7 +76,8 @@ function machineOf({ machineName }: Tombstone, world: World): Machine | undefine
 /** The machine that turned up after its member was removed. */
 export function lateMachineOf(tombstone: Tombstone, rules: KindRules, world: World): Machine | undefined {
   const machine = tombstone.sweeps ? machineOf(tombstone, world) : undefined;
-  return rules.isAbsent(machine) || machine?.disabled || machine?.state === "unknown" ? undefined : machine;
+  if (!machine || rules.isAbsent(machine) || machine.disabled || machine.state === "unknown") return undefined;
+  return world.otherClaimant(machineClaim(machine.name)) === undefined ? machine : undefined;
 }
 
 /** The Node that a machine which is gone has left behind. */
@@ -80,7 +86,7 @@ export function leftoverNodeOf(tombstone: Tombstone, { rules, claims }: Survey, 
   const machine = machineOf(tombstone, world);
   if (!nodes || !config.deleteNodes || !rules.isAbsent(machine) || machine?.disabled) return undefined;
   // A name that we made up is no one else's, so that also covers a Node that registered at the last moment.
-  const hasOwnName = tombstone.sweeps === true && !rules.reusesMachines;
+  const hasOwnName = !tombstone.node && tombstone.sweeps === true && !rules.reusesMachines;
   const node = nodes.byName(tombstone.node?.name ?? tombstone.name);
   if (!node || !(node.uid === tombstone.node?.uid || (hasOwnName && node.name === tombstone.name))) return undefined;
   return claims.has(nodeClaim(node)) || world.otherClaimant(nodeClaim(node)) !== undefined ? undefined : node;

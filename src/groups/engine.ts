@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { NodeRecord } from "../cluster/types.js";
 import type { GroupConfig } from "../config/types.js";
 import { driverGroupOf } from "../drivers/driver-group.js";
@@ -14,7 +15,7 @@ import { nodeClaim, type Survey } from "./survey.js";
 import type { ChangeContext, GroupView, Groups, NodeIdentity, NodeToDelete } from "./types.js";
 import type { World } from "./world.js";
 
-export type EngineOptions = Omit<GroupHost, "otherClaimant" | "publish">;
+export type EngineOptions = Omit<GroupHost, "claim" | "otherClaimant" | "publish">;
 
 interface Entry {
   readonly group: Group;
@@ -38,6 +39,7 @@ export class Engine implements Groups {
   constructor(options: EngineOptions) {
     this.#host = {
       ...options,
+      claim: (groupId, claims) => this.#claim(groupId, claims),
       otherClaimant: (groupId, claim) => this.#claims.holders(claim).find((holder) => holder !== groupId),
       publish: (view, source) => this.#publish(view, source),
     };
@@ -52,7 +54,12 @@ export class Engine implements Groups {
     const entries = new Map<string, Entry>();
     for (const { config, driver } of groups) {
       const setup = { config, driver, driverGroup: driverGroupOf(this.#host.owner, config) };
-      const group = this.#entries.get(config.id)?.group ?? new Group(setup, this.#host);
+      const existing = this.#entries.get(config.id)?.group;
+      const group = existing?.view.kind === driver.kind ? existing : new Group(setup, this.#host);
+      if (existing && existing !== group) {
+        void existing.halt();
+        this.#directory.remove(config.id);
+      }
       entries.set(config.id, { seeksNodes: true, ...this.#entries.get(config.id), group, removed: false });
       group.run(setup);
     }
@@ -157,8 +164,13 @@ export class Engine implements Groups {
   #nodeChanged(before: NodeRecord | undefined, after: NodeRecord | undefined): void {
     const node = after ?? before;
     const holders = node ? this.#claims.holders(nodeClaim(node)) : [];
-    for (const id of holders) this.#entries.get(id)?.group.wake();
-    if (holders.length > 0 && before?.providerId === after?.providerId) return;
+    // Heartbeats are most of the traffic, and only a pool that waits for a host reads anything into one.
+    const isHeartbeat = before && after && isDeepStrictEqual({ ...before, reportStamp: after.reportStamp }, after);
+    for (const id of holders) {
+      const entry = this.#entries.get(id);
+      if (!isHeartbeat || (entry?.seeksNodes && entry.group.view.kind === "pool")) entry?.group.wake();
+    }
+    if (isHeartbeat || (holders.length > 0 && before?.providerId === after?.providerId)) return;
     for (const { group, seeksNodes } of this.#entries.values()) if (seeksNodes) group.wake();
   }
 }

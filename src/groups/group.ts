@@ -42,6 +42,7 @@ export interface GroupHost {
   /** False once this process may no longer be the only one in charge. */
   mayAct(): boolean;
   joined?(groupId: string, seconds: number): void;
+  claim(groupId: string, claims: ReadonlySet<string>): void;
   otherClaimant(groupId: string, claim: string): string | undefined;
   /** Called with every view, changed or not, and with what it was made from unless the group has not loaded. */
   publish(view: GroupView, source?: { readonly survey: Survey; readonly world: World }): void;
@@ -147,7 +148,7 @@ export class Group {
       const { record, refusal } = decide(surveyOf(before, this.#rules, world), world);
       if (record !== before) {
         try {
-          await this.#save(record, before);
+          await this.#save(record, before, signal);
         } catch (error) {
           throw new Refusal("unavailable", `the change to group ${id} could not be saved: ${messageOf(error)}`);
         } finally {
@@ -248,8 +249,12 @@ export class Group {
     if (isUnsettled || actions.length > 0) this.wake(TICK_MS);
   }
 
-  async #save(record: GroupRecord, before: GroupRecord): Promise<void> {
-    await this.#ledger.save(record);
+  async #save(record: GroupRecord, before: GroupRecord, signal?: AbortSignal): Promise<void> {
+    // Claimed first, or another pool that lists the same host could pick it during the save.
+    if (this.#rules.reusesMachines && record.members.length > before.members.length) {
+      this.host.claim(this.#setup.config.id, surveyOf(record, this.#rules, this.#world()).claims);
+    }
+    await this.#ledger.save(record, signal);
     if (record === before) return;
     const world = this.#world();
     const changes = memberChanges(before, record);

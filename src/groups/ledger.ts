@@ -44,10 +44,12 @@ export class Ledger {
     this.#state = usable ? "clean" : "dirty";
   }
 
-  async save(record: GroupRecord): Promise<void> {
+  /** A record that was saved after the signal was aborted is taken back, like one whose save failed. */
+  async save(record: GroupRecord, signal?: AbortSignal): Promise<void> {
     if (record === this.record && this.#state === "clean") return;
     try {
       await this.store.save(this.groupId, record);
+      if (signal?.aborted) throw new Error("the call ended first");
     } catch (error) {
       // A save that failed may have landed. The record in memory is written again, to take back what was refused.
       this.#state = error instanceof StateChangedError ? "unread" : "dirty";

@@ -14,10 +14,13 @@ export function preparationOf(
   rules: KindRules,
   { config }: World,
 ): NodeChange | undefined {
-  const labels = Object.entries({ ...config.template.labels, [GROUP_LABEL]: config.id }).filter(
+  // Found again after its state was lost: a start-up taint that has been lifted since must not come back.
+  const wasPrepared = member.adopted === true && node.labels[GROUP_LABEL] === config.id;
+  const template = wasPrepared ? { labels: node.labels, taints: [] } : config.template;
+  const labels = Object.entries({ ...template.labels, [GROUP_LABEL]: config.id }).filter(
     ([key, value]) => node.labels[key] !== value && !(MEASURED_LABELS.has(key) && key in node.labels),
   );
-  const addTaints = config.template.taints.filter(
+  const addTaints = template.taints.filter(
     ({ key, effect, value = "" }) =>
       !node.taints.some((taint) => taint.key === key && taint.effect === effect && (taint.value ?? "") === value),
   );

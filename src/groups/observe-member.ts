@@ -5,7 +5,7 @@ import type { KindRules } from "./kinds/rules.js";
 import { amend, failureOf, hasComeUp, instanceIdOf, isForeign } from "./member.js";
 import { preparationOf } from "./node-change.js";
 import { mayBeAtWork, type Facts } from "./survey.js";
-import { nodesAreFresh, nodesAreStale, type World } from "./world.js";
+import { nodesAreStale, type World } from "./world.js";
 
 type Step = (member: Member, facts: Facts, rules: KindRules, world: World) => Member;
 
@@ -35,7 +35,8 @@ const noteMachine: Step = (member, { machine }) => {
   });
 };
 
-const noteNode: Step = (member, { node }, rules, world) => {
+const noteNode: Step = (member, { node, candidate }, rules, world) => {
+  if (!node && candidate?.ready !== "True" && !nodesAreStale(world)) return amend(member, { staleReport: undefined });
   if (!node || isForeign(member)) return member;
   const seen =
     member.node?.uid === node.uid
@@ -70,7 +71,7 @@ const judge: Step = (member, facts, _rules, world) => {
     return { ...member, failure: failureOf(facts.machine.error ?? { code: "failed", message: "no reason given" }) };
   }
   const { provisionTimeoutMs, paused } = world.config;
-  const canTell = world.nodes ? nodesAreFresh(world) : !mayBeAtWork(facts, world);
+  const canTell = !nodesAreStale(world) && (facts.node !== undefined || !mayBeAtWork(facts, world));
   if (paused || !canTell || world.now < member.requestedAt + provisionTimeoutMs) return member;
   const start = world.attempts.last("start", member.name)?.result;
   const what = member.ran ? "its Node did not become Ready" : "its machine did not come up";

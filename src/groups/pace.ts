@@ -1,4 +1,5 @@
 import { backoffMs } from "../support/clock.js";
+import { isRemoved } from "./departures.js";
 import { cameUp, type MemberChange } from "./member-changes.js";
 import { hasComeUp } from "./member.js";
 import { shortfallOf } from "./observe.js";
@@ -30,13 +31,13 @@ export interface Pace {
 }
 
 export function paceOf(survey: Survey, world: World): Pace {
-  const { members, resizePending } = survey.record;
-  const pending = members.filter(
-    (member) => member.deleting || !(member.failure || member.adopted || hasComeUp(member, world)),
-  );
+  const pending = survey.members
+    .filter((facts) => !isRemoved(facts, survey.rules, world))
+    .map(({ member }) => member)
+    .filter((member) => member.deleting || !(member.failure || member.adopted || hasComeUp(member, world)));
   const isShort = shortfallOf(survey, world) > 0;
   const isMoving =
-    resizePending === true ||
+    survey.record.resizePending === true ||
     pending.some((member) => member.deleting || !member.ran) ||
     (isShort && world.now >= world.holdNotBefore);
   return { isMoving: isMoving && !world.config.paused, isUnsettled: pending.length > 0 || isShort };

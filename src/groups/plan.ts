@@ -1,7 +1,7 @@
 import type { Tombstone } from "../state/group-record.js";
 import type { Action } from "./actions.js";
 import { definiteFailureOf } from "./attempts.js";
-import { lateMachineOf, leftoverNodeOf } from "./departures.js";
+import { isRemoved, lateMachineOf, leftoverNodeOf } from "./departures.js";
 import type { KindRules } from "./kinds/rules.js";
 import { UNINITIALIZED_TAINT } from "./labels.js";
 import { instanceIdOf, isForeign } from "./member.js";
@@ -16,7 +16,7 @@ export function plan(survey: Survey, world: World): readonly Action[] {
   const shared = [
     // Removals go first: they stop a bill, and may free the quota that a create needs.
     ...record.tombstones.flatMap((tombstone) => cleanUp(tombstone, survey, world)),
-    ...members.flatMap((facts) => stop(facts, world)),
+    ...members.flatMap((facts) => (isRemoved(facts, rules, world) ? [] : stop(facts, world))),
     ...members.flatMap((facts) => start(facts, world)),
     ...members.flatMap((facts) => tendNode(facts, rules, world)),
   ];

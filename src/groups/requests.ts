@@ -74,6 +74,7 @@ export function deleteNodes(
   const roster = rosterOf(survey, world);
   const doomed = new Map<Member, Member["ids"]>();
   const spared: string[] = [];
+  let takesWorking = false;
   for (const node of nodes) {
     const label = plainText(node.name || node.providerId, 200) || "with no name";
     const facts = place(roster, node);
@@ -95,13 +96,14 @@ export function deleteNodes(
       spared.push(`${label} (${why})`);
       continue;
     }
+    takesWorking ||= !node.fake && !member.failure;
     // The id that it was named by is kept, so that a repeat of the request is recognised.
     const isNewId = node.providerId !== "" && !roster.byId.has(node.providerId);
     doomed.set(member, isNewId ? [node.providerId, ...(member.ids ?? [])] : member.ids);
   }
 
   const remaining = targetSizeOf(survey.record) - doomed.size;
-  if (remaining < minSize && [...doomed.keys()].some((member) => !member.failure)) {
+  if (remaining < minSize && takesWorking) {
     throw new Refusal("precondition", `that would leave group ${id} with ${remaining}, below its minSize ${minSize}`);
   }
   const more = spared.length > 5 ? ` and ${spared.length - 5} more` : "";

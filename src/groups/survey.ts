@@ -93,6 +93,8 @@ export function surveyOf(record: GroupRecord, rules: KindRules, world: World): S
   const isShared = (claim: string, count: number): boolean => count > 1 || world.otherClaimant(claim) !== undefined;
 
   const members = matches.map(({ member, machine, copies, candidate, claims }): Facts => {
+    // With no machine and no Node there is nothing to confuse, and its removal is what ends the contest.
+    if (!machine && !candidate && currentListing(world)) return { member, copies };
     // A member that is being deleted contests nothing, and gives way to one that stays.
     const contested = member.deleting
       ? claimsOf([], candidate).find((claim) => isShared(claim, 1 + (memberClaims.get(claim) ?? 0)))
@@ -125,13 +127,18 @@ function nodeOfMember(
   world: World,
   isEligible: (node: NodeRecord) => boolean,
 ): NodeRecord | undefined {
-  if (member.node) {
-    const known = nodes.byName(member.node.name);
-    // With its machine missing, its ids may have passed to another, so only the Node that it had can be its own.
-    if (known?.uid === member.node.uid || !machine) return known;
-  }
-  const ids = [...(member.ids ?? []), placeholderId(world, member.name)];
-  return findNode(nodes, ids, machine, member.machineName, isEligible);
+  const { ids = [] } = member;
+  const named = member.node && nodes.byName(member.node.name);
+  const known = named && (named.uid === member.node?.uid || ids.includes(named.providerId)) ? named : undefined;
+  // Until it has joined, the Node that it has may turn out to be the leftover of an earlier machine with its id.
+  if (member.node && (!machine || member.deleting || (known && member.joinedAt !== undefined))) return known;
+  // The ids of a machine that is missing may have passed to another.
+  const hasPassedOn = (id: string): boolean =>
+    world.listing?.providerIds.has(id) === true || world.otherClaimant(idClaim(id)) !== undefined;
+  const ownIds = machine ? ids : ids.filter((id) => !hasPassedOn(id));
+  return (
+    findNode(nodes, [...ownIds, placeholderId(world, member.name)], machine, member.machineName, isEligible) ?? known
+  );
 }
 
 function claimsOf(ids: readonly (string | undefined)[], node: NodeRecord | undefined): string[] {
@@ -148,7 +155,9 @@ function countClaims(claimants: readonly { readonly claims: readonly string[] }[
 /** Whether the member could have a Node with pods on it that no fresh watch rules out. */
 export function mayBeAtWork({ member, machine, node, contested }: Facts, world: World): boolean {
   if (node !== undefined || contested !== undefined) return true;
-  if (nodesAreFresh(world) || isForeign(member) || world.attempts.isUntried(member.name)) return false;
+  if (isForeign(member) || world.attempts.isUntried(member.name)) return false;
+  // The listing may be all that links a Node to its machine, so the watch alone rules nothing out.
+  if (nodesAreFresh(world) && (currentListing(world) || machine?.state === "running")) return false;
   if (world.nodes && member.node) return true;
   if (machine?.state === "running" || machine?.state === "unknown") return true;
   if (!currentListing(world)) return member.accepted === true || member.machineState !== undefined || !member.failure;

@@ -8,6 +8,7 @@ export interface TimedListing extends Listing {
   /** It tells nothing of what happened after this. */
   readonly startedAt: number;
   readonly byName: ReadonlyMap<string, readonly Machine[]>;
+  readonly providerIds: ReadonlySet<string | undefined>;
 }
 
 /** An unbroken run of listings that lacked a member's machine. */
@@ -44,7 +45,7 @@ export interface World {
 export function timedListing(listing: Listing, startedAt: number): TimedListing {
   const byName = new Map<string, Machine[]>();
   for (const machine of listing.machines) byName.set(machine.name, [...(byName.get(machine.name) ?? []), machine]);
-  return { ...listing, startedAt, byName };
+  return { ...listing, startedAt, byName, providerIds: new Set(listing.machines.map(({ providerId }) => providerId)) };
 }
 
 /** The listing, unless the latest attempt to list failed. */

@@ -33,7 +33,7 @@ export interface Member {
   readonly node?: NodeRef;
   /** That Node has been given the template's labels and taints. */
   readonly nodePrepared?: boolean;
-  /** In a pool: the report stamp that the host's Node had at power-on, which says nothing about this boot. */
+  /** In a pool: the report stamp of a Node that was still Ready at power-on, from the boot before. */
   readonly staleReport?: string;
   /** A bootstrap token may exist for it. */
   readonly holdsToken?: boolean;

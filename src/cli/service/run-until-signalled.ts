@@ -9,11 +9,6 @@ export async function runUntilSignalled(start: () => Promise<Service>): Promise<
   });
   const service = await start();
   const { log } = service;
-  // A driver runs in this process, and a stray throw in one of its timers must not take the other groups down.
-  // The engine is safe to go on with: its record changes only by a save that succeeded.
-  process.on("uncaughtException", (error: unknown) => {
-    log.error({ error: messageOf(error), stack: (error as Error | undefined)?.stack }, "uncaught error");
-  });
   const exitCode = await Promise.race([
     signalled.then((signal) => {
       log.info({ signal }, "stopping");

@@ -14,6 +14,8 @@ import type { Term } from "./term.js";
 
 export interface ServiceOptions {
   readonly advertiseHost?: string;
+  /** Whether to log an uncaught error and go on. That is not a library's to decide. */
+  readonly survivesStrayErrors?: boolean;
   readonly workloads?: Workloads;
 }
 
@@ -44,6 +46,13 @@ export async function startService(initial: Config, options: ServiceOptions = {}
     for (const warning of next.warnings) log.warn(warning);
   };
   takeUp(initial);
+  // A driver runs in this process, and a stray throw in one of its timers must not take the other groups down.
+  // The engine is safe to go on with: its record changes only by a save that succeeded.
+  if (options.survivesStrayErrors) {
+    process.on("uncaughtException", (error: unknown) => {
+      log.error({ error: messageOf(error), stack: (error as Error | undefined)?.stack }, "uncaught error");
+    });
+  }
 
   const term = (): Term | undefined => role?.term();
   const model = (): Term["model"] | undefined => term()?.model;

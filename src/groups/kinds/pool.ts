@@ -9,6 +9,10 @@ import { currentListing, nodesAreFresh, type World } from "../world.js";
 import { machinesRules } from "./machines.js";
 import type { KindRules } from "./rules.js";
 
+// Kubernetes lifts these by itself, but a moment later. The autoscaler would meanwhile see a host that has arrived and
+// cannot take the pending pods, and switch on another.
+const DOWNTIME_TAINTS = ["unschedulable", "unreachable", "not-ready"].map((name) => `node.kubernetes.io/${name}`);
+
 /** Fixed hosts. Each power-on is a new member, while the host keeps its name and its Node. */
 export const poolRules: KindRules = {
   ...machinesRules,
@@ -27,7 +31,7 @@ export const poolRules: KindRules = {
   // On a host that was found running, a cordon without the taint is an operator's.
   welcome: (member, node) =>
     isParked(node) || (node.unschedulable && !member.adopted)
-      ? { removeTaintKeys: [TO_BE_DELETED_TAINT], uncordon: true }
+      ? { removeTaintKeys: [TO_BE_DELETED_TAINT, ...DOWNTIME_TAINTS], uncordon: true }
       : {},
 
   // Only a power-on that was cancelled can still land. Any other host that comes on was switched on by a person.
@@ -57,7 +61,8 @@ function pickHosts(count: number, record: GroupRecord, world: World): GroupRecor
   const added = newMembers(hosts.length, record, world).map((member, index) => {
     const host = hosts[index];
     const node = world.nodes && findNode(world.nodes, [], host, host?.name);
-    return { ...member, machineName: host?.name, machineId: host?.id, staleReport: node?.reportStamp };
+    const staleReport = node?.ready === "True" ? node.reportStamp : undefined;
+    return { ...member, machineName: host?.name, machineId: host?.id, staleReport };
   });
   const picked = new Set<string | undefined>(hosts.map(({ name }) => name));
   return {

@@ -8,6 +8,10 @@ import { listedSince, nodesAreFresh, type TimedListing, type World } from "../wo
 import { machinesRules } from "./machines.js";
 import type { KindRules } from "./rules.js";
 
+// A delete that failed may have lowered the size all the same, and a resize would undo that. Its retry will tell, but
+// one that keeps failing must not hold up growth for ever.
+const FAILED_DELETES_TO_WAIT_FOR = 4;
+
 /**
  * The backend keeps a desired size. While a resize is pending the record says what that size is; the rest of the time
  * the backend does. A member with no machine is a placeholder for the gap.
@@ -79,6 +83,11 @@ function mapPlaceholders(record: GroupRecord, change: (member: Member) => Member
 function settledListing(record: GroupRecord, world: World): TimedListing | undefined {
   const { attempts, listing } = world;
   if (attempts.runningDriverCalls() > 0 || !listedSince(world, attempts.lastDriverCallAt)) return undefined;
+  const isInDoubt = ({ name, deleting }: Member): boolean => {
+    const failures = deleting ? (attempts.last("stop", name)?.failures ?? 0) : 0;
+    return failures > 0 && failures <= FAILED_DELETES_TO_WAIT_FOR;
+  };
+  if (record.members.some(isInDoubt)) return undefined;
   return listing && (!record.resizePending || listing.startedAt >= world.resizeAskedAt) ? listing : undefined;
 }
 
@@ -99,7 +108,9 @@ function wantedSize(record: GroupRecord, listing: TimedListing, world: World): n
 
 /** Gives each new machine to a placeholder. One that is left over is a stranger until it is adopted. */
 function bindArrivals({ record, strays }: Survey, world: World): GroupRecord {
-  const known = new Set([...(record.strangers ?? []), ...record.tombstones.map(({ machineName }) => machineName)]);
+  // Backends reuse names, so a removed machine's name is held only while the listing may still be showing that one.
+  const lingering = record.tombstones.filter(({ goneAt }) => !listedSince(world, goneAt));
+  const known = new Set([...(record.strangers ?? []), ...lingering.map(({ machineName }) => machineName)]);
   const arrivals = strays.filter(({ machine }) => isLive(machine) && !machine.disabled && !known.has(machine.name));
   const asked = record.members.filter(({ name, machineName }) => !machineName && !world.attempts.isUntried(name));
   const waiting = asked.filter(fillsGap).sort((a, b) => Number(Boolean(a.failure)) - Number(Boolean(b.failure)));

@@ -122,9 +122,8 @@ test("SIGTERM lets a driver call finish, closes the driver and exits with 0", as
 
 test("a driver that throws outside any call neither stops the server nor leaks its secret", async () => {
   const source = `export default { kind: "machines", open: ({ key }) => ({
-    list: async () => [],
+    list: async () => (setImmediate(() => { throw new Error("stray " + key); }), []),
     create: async () => {
-      setImmediate(() => { throw new Error("stray " + key); });
       void Promise.reject(new Error("dangling " + key));
       throw new Error("refused " + key);
     },

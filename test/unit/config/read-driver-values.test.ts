@@ -65,6 +65,11 @@ describe("a driver's schemas", () => {
 });
 
 describe("secrets", () => {
+  test("include the text between a template's variables, since the rendered line differs from the written one", async () => {
+    const { secrets } = await read({ group: { userData: "join --password hunter2 --name {{ kubellows.name }} -v" } });
+    expect(secrets.slice(1)).toEqual(["join --password hunter2 --name "]);
+  });
+
   it("are read from the environment and from files, at any depth", async () => {
     process.env.KUBELLOWS_TEST_SECRET = "from-env";
     const directory = directoryWith({ unix: " two \n\n", windows: Buffer.from("\uFEFFpäss\r\n", "utf16le") });

@@ -61,11 +61,16 @@ class Trial {
   readonly #joined = new Set<string>();
   readonly #deletes: MemberView[] = [];
   readonly #bootOf = new Map<string, string>();
+  readonly #registered = new Set<string>();
   #destroyedSeen = 0;
+  #lostSaveReplies = 0;
+  /** The sum of the increases that were acknowledged, or whose outcome the caller cannot know. */
+  #askedFor = 0;
 
   constructor(
     readonly kind: DriverKind,
     readonly linked: boolean,
+    script: Step[],
   ) {
     const groups = [{ maxSize: 8, provisionTimeoutMs: 3 * MINUTE, hostCooldownMs: 2 * MINUTE }];
     const lab = (this.lab = new Lab({
@@ -75,6 +80,8 @@ class Trial {
       driver: { timeoutMs: TIMEOUT_MS, listLagMs: LAG_MS, concurrency: 3 },
     }));
     lab.cloud.lagMs = LAG_MS;
+    // Without unique names, one machine a member can be promised only while every create shows within the lag.
+    lab.cloud.doubles = !script.some((each) => "fault" in each && ["slow", "landsLate", "omits"].includes(each.fault));
     if (kind === "pool") lab.cloud.addHosts("a", "b", "c", "d", "e");
     lab.cloud.intercept = (operation, _subject, apply) =>
       this.#inject(this.#faults[operation === "list" ? "list" : "change"].shift(), operation, apply);
@@ -135,27 +142,30 @@ class Trial {
     if (fault === "slow" && mayLinger) await sleep(lab.clock, TIMEOUT_MS / 2);
     if (fault === "landsLate" && operation === "create") await sleep(lab.clock, 3 * TIMEOUT_MS);
     const result = apply();
+    if (fault === "lostReply" && operation === "save") this.#lostSaveReplies += 1;
     if (fault === "lostReply") throw new Error("connection reset");
     if (fault === "crashAfter") lab.kill();
     return fault === "omits" && operation === "list" && this.kind === "machines" ? [] : result;
   }
 
-  /** Whether the request was acknowledged. A process that is killed meanwhile never answers. */
+  /** `unknown` if the process was killed meanwhile, or if the save landed and its reply was lost. */
   async #request(request: Promise<void>) {
-    let acknowledged = false;
+    const lostBefore = this.#lostSaveReplies;
+    let outcome = "unknown";
     void request.then(
-      () => (acknowledged = true),
-      () => undefined,
+      () => (outcome = "acknowledged"),
+      () => (outcome = this.#lostSaveReplies > lostBefore ? "unknown" : "refused"),
     );
     await this.lab.pass(0);
-    return acknowledged;
+    return outcome;
   }
 
   async #increase(delta: number) {
     const { lab } = this;
-    const before = lab.view();
-    let after = before;
-    if (!(await this.#request(lab.increase(delta).then(() => void (after = lab.view()))))) return;
+    let after = lab.view();
+    const outcome = await this.#request(lab.increase(delta).then(() => void (after = lab.view())));
+    if (outcome !== "refused") this.#askedFor += delta;
+    if (outcome !== "acknowledged") return;
     const added = after.members.slice(-delta);
     expect(added.map(({ phase }) => phase)).toEqual(Array(delta).fill("requested"));
     expect(after.targetSize).toBeLessThanOrEqual(8);
@@ -169,11 +179,11 @@ class Trial {
     );
     const before = lab.view();
     let after = before;
-    const acknowledged = await this.#request(lab.decrease(-delta).then(() => void (after = lab.view())));
+    const outcome = await this.#request(lab.decrease(-delta).then(() => void (after = lab.view())));
     const deleting = ({ members }: typeof before) => members.filter(({ phase }) => phase === "deleting");
     const cancelled = deleting(after).filter(({ name }) => !deleting(before).some((member) => member.name === name));
-    for (const { name } of acknowledged ? cancelled : cancellable) this.#named.add(name);
-    if (!acknowledged) return;
+    for (const { name } of outcome === "unknown" ? cancellable : cancelled) this.#named.add(name);
+    if (outcome !== "acknowledged") return;
     expect(before.targetSize - after.targetSize).toBeLessThanOrEqual(delta);
     for (const { name } of cancelled) {
       expect(cancellable.map((member) => member.name)).toContain(name);
@@ -186,10 +196,14 @@ class Trial {
     const { lab } = this;
     // A placeholder is the one id that is never reused, so a repeat by it must never hit a later member.
     const placeholder = { ...member, instanceId: `kubellows://test/workers/${member.name}` };
-    const hasNode = lab.members.some(({ name, nodeName }) => name === member.name && nodeName !== undefined);
+    const current = lab.members.find(({ name, phase }) => name === member.name && phase !== "deleting");
+    const hasNode = this.kind === "pool" ? current?.joinedAt : lab.cluster.nodes.has(current?.machineName ?? "");
     const isDrained = !isFake && member.instanceState === "running";
-    if (isDrained || !hasNode) this.#named.add(member.name);
-    if (!(await this.#request(lab.delete(isDrained ? drained(member) : fake(placeholder))))) return;
+    const mustBeSpared = !isDrained && hasNode && !lab.cluster.isStale;
+    const outcome = await this.#request(lab.delete(isDrained ? drained(member) : fake(placeholder)));
+    if (outcome !== "refused" && !mustBeSpared) this.#named.add(member.name);
+    if (outcome !== "acknowledged") return;
+    expect(mustBeSpared).toBeFalsy();
     this.#removed.add(member.name);
     this.#deletes.push(member);
   }
@@ -210,6 +224,8 @@ class Trial {
       const node = cluster.nodes.get(machine.name);
       const isUp = cloud.stateOf(machine) === "running";
       const reportStamp = `${machine.id}/${machine.boots}`;
+      if (!node) expect(this.#registered).not.toContain(machine.id);
+      if (isUp) this.#registered.add(machine.id);
       if (isUp && !node) cluster.register(machine.name, { providerId: `k3s://${machine.name}`, reportStamp });
       else if (isUp && node?.reportStamp !== reportStamp) cluster.change(machine.name, { ready: "True", reportStamp });
       else if (!isUp && node?.ready === "True") cluster.change(machine.name, { ready: "Unknown" });
@@ -227,6 +243,12 @@ class Trial {
       else expect([...this.#named]).toContain(owner);
     }
     this.#destroyedSeen = cloud.destroyed.length;
+    // A create that lands after its machine was deleted makes one more, which its tombstone then removes.
+    const made = [...cloud.destroyed, ...cloud.machines.filter(({ startedAt }) => startedAt !== undefined)];
+    const distinct = new Set(
+      made.map(({ name, id, boots }) => (this.kind === "machines" && !cloud.doubles ? name : `${id}/${boots}`)),
+    );
+    expect(distinct.size).toBeLessThanOrEqual(this.#askedFor);
     if (!lab.isRunning || lab.view().notLoaded !== undefined) return;
 
     const { members, targetSize } = lab.view();
@@ -252,7 +274,7 @@ test.each(["machines", "pool", "scaling-group"] as const)(
   "with a %s driver, no fault or crash leaks, doubles or wrongly destroys a machine, or loses a change",
   async (kind) => {
     const property = fc.asyncProperty(fc.boolean(), steps, async (linked, script) => {
-      const trial = new Trial(kind, linked);
+      const trial = new Trial(kind, linked, script);
       for (const step of script) await trial.play(step);
       await trial.settle();
     });

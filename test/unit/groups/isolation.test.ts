@@ -1,5 +1,6 @@
 import { expect, test } from "@jest/globals";
 import { StateChangedError } from "../../../src/state/state-changed-error.js";
+import { sleep } from "../../../src/support/clock.js";
 import { drained, Lab, MINUTE, refusal, SECOND, startLab } from "./lab/lab.js";
 
 const TWO_GROUPS = { groups: [{}, { id: "other" }] };
@@ -79,4 +80,17 @@ test("a change that was saved after the lead was lost is not acknowledged", asyn
   await expect(lab.increase(1)).rejects.toMatchObject(refusal("unavailable", /lost the lead/));
   await lab.pass(MINUTE);
   expect(lab.cloud.callsOf("create")).toEqual([]);
+});
+
+test("a driver whose open hangs is opened again, and a backend that comes too late is closed", async () => {
+  const lab = new Lab();
+  const working = lab.cloud.driver("machines");
+  let opens = 0;
+  let isClosed = false;
+  const late = () => sleep(lab.clock, 10 * MINUTE).then(() => ({ close: () => void (isClosed = true) }));
+  const open = (...args: Parameters<typeof working.open>) => (++opens === 1 ? late() : working.open(...args));
+  lab.options.driver = { definition: { kind: "machines", open } as typeof working };
+  await lab.start();
+  await lab.pass(11 * MINUTE);
+  expect([opens, isClosed, await lab.grow(1)]).toMatchObject([2, true, [{ phase: "running" }]]);
 });

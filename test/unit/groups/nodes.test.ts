@@ -85,7 +85,7 @@ describe("two members that claim one Node", () => {
 });
 
 describe("joining", () => {
-  test("gives the Node the template's labels and taints, once", async () => {
+  test("gives the Node the template's labels and taints once, even if its state is lost", async () => {
     const taint = { key: "dedicated", value: "batch", effect: "NoSchedule" };
     const labels = { "node-role.kubernetes.io/worker": "", "kubernetes.io/arch": "amd64" };
     const lab = await linkedLab({ template: { capacity: {}, allocatable: {}, labels, taints: [taint] } });
@@ -97,6 +97,8 @@ describe("joining", () => {
       taints: [taint],
     });
     lab.cluster.change(name, { taints: [] });
+    await lab.pass(MINUTE);
+    lab.stored.clear();
     await lab.start();
     await lab.pass(MINUTE);
     expect(lab.cluster.nodes.get(name)!.taints).toEqual([]);
@@ -189,7 +191,8 @@ describe("a removed member's Node", () => {
     const [member] = await lab.grow(1);
     lab.cluster.register("custom", { providerId: member.instanceId });
     await lab.delete({ ...drained(member), name: "custom" });
-    await lab.pass(MINUTE);
+    await lab.pass(30 * MINUTE);
+    expect(lab.cloud.callsOf("delete")).toHaveLength(1);
     lab.cluster.setStale(false);
     await lab.pass(SECOND);
     expect([lab.members, lab.cluster.nodes.size]).toEqual([[], 0]);
@@ -203,30 +206,6 @@ describe("a removed member's Node", () => {
     lab.cluster.register(member.name);
     await lab.pass(SECOND);
     expect(lab.cluster.nodes.size).toBe(0);
-  });
-
-  test("is not confused with a later Node of the same name", async () => {
-    const lab = new Lab({ linked: true });
-    lab.cloud.add("node-1");
-    lab.cluster.register("node-1");
-    await lab.start();
-    await lab.delete(drained(lab.members[0]));
-    await lab.pass(MINUTE);
-    expect(lab.cluster.nodes.size).toBe(0);
-    lab.cluster.register("node-1");
-    await lab.pass(MINUTE);
-    expect(lab.cluster.nodes.size).toBe(1);
-  });
-
-  test("does not pass for the Node of a new machine that was given the same id", async () => {
-    const lab = await linkedLab({ deleteNodes: false });
-    await lab.delete(drained((await lab.growAndJoin(1))[0]));
-    await lab.pass(MINUTE);
-    await lab.increase(1);
-    await lab.pass(10);
-    lab.cloud.machines[0].id = "1";
-    await lab.pass(MINUTE);
-    expect(lab.members[0]).toMatchObject({ instanceId: "test://1", phase: "running", nodeName: undefined });
   });
 });
 

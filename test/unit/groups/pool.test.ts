@@ -55,6 +55,34 @@ describe("a host that is switched on", () => {
     expect(lab.cluster.nodes.get("a")).toMatchObject({ taints: [], unschedulable: false });
   });
 
+  test("loses the taints of its time off along with the autoscaler's, and keeps an operator's", async () => {
+    const lab = await poolLab().start();
+    await lab.grow(1);
+    const lingering = ["unschedulable", "unreachable", "not-ready"].map((name) => `node.kubernetes.io/${name}`);
+    const taints = [TAINT, ...lingering, "example.com/noisy"].map((key) => ({ key, effect: "NoSchedule" as const }));
+    lab.cluster.change("a", { ready: "True", reportStamp: "2", taints });
+    await lab.pass(5 * SECOND);
+    expect(taintsOf(lab, "a")).toEqual(["example.com/noisy"]);
+  });
+
+  test("joins when its Node turns Ready, even if nothing else in it changes", async () => {
+    const lab = await poolLab().start();
+    await lab.grow(1);
+    lab.cluster.change("a", { ready: "True" });
+    await lab.pass(SECOND);
+    expect(lab.phases).toEqual(["joined"]);
+  });
+
+  test("while its Node is still Ready from the boot before joins at the kubelet's next report", async () => {
+    const lab = poolLab();
+    lab.cluster.change("a", { ready: "True" });
+    await lab.start();
+    expect(await lab.grow(1)).toMatchObject([{ machineName: "a", phase: "running" }]);
+    lab.cluster.change("a", { reportStamp: "2" });
+    await lab.pass(100);
+    expect(lab.phases).toEqual(["joined"]);
+  });
+
   test("keeps its Node when it is switched off, and is a new member the next time", async () => {
     const lab = await poolLab().start();
     const first = await powerOnAndJoin(lab);

@@ -70,18 +70,16 @@ describe("a delete", () => {
     expect(lab.cloud.destroyed.map(({ name }) => name)).toEqual([member.name]);
   });
 
-  test("of an old Node does not hit the new machine that was given its id", async () => {
+  test("whose caller gave up during the save is taken back, since pods may return to the node", async () => {
     const lab = await startLab();
-    const old = drained((await lab.grow(1))[0]);
-    await lab.delete(old);
+    const [member] = await lab.grow(1);
+    const call = new AbortController();
+    lab.interceptSave = (apply) => (call.abort(), apply());
+    await expect(lab.engine.deleteNodes("workers", [drained(member)], call)).rejects.toThrow(/the call ended first/);
+    await lab.pass(SECOND);
+    await lab.start();
     await lab.pass(MINUTE);
-    await lab.increase(1);
-    await lab.pass(10);
-    lab.cloud.machines[0].id = "1";
-    await lab.pass(MINUTE);
-    expect(lab.members[0].instanceId).toBe(old.providerId);
-    await lab.delete(old);
-    expect(lab.view().targetSize).toBe(1);
+    expect([lab.phases, lab.cloud.destroyed]).toEqual([["running"], []]);
   });
 
   test("waits for the create in flight, and is retried until it works", async () => {
@@ -133,6 +131,25 @@ describe("a delete without a drain", () => {
     lab.cluster.setStale(true);
     await expect(lab.delete(fake(member))).rejects.toThrow(/no Node watch can say/);
     expect(lab.view().targetSize).toBe(1);
+  });
+
+  test("spares a member whose Node only a listing could link to it, while listings fail", async () => {
+    const lab = await startLab({ linked: true });
+    lab.cloud.intercept = (operation, _name, apply) =>
+      operation === "list" ? Promise.reject(new Error("down")) : apply();
+    await lab.increase(1);
+    lab.cluster.register("ip-1", { providerId: "test://1" });
+    await lab.pass(20 * MINUTE);
+    expect(lab.phases).toEqual(["starting"]);
+    await expect(lab.delete(fake(lab.members[0]))).rejects.toThrow(/may be running/);
+    await expect(lab.decrease(-1)).rejects.toThrow(/nothing to cancel/);
+  });
+
+  test("of a member with no Node may go below minSize", async () => {
+    const lab = await startLab({ linked: true, groups: [{ minSize: 1 }] });
+    await lab.pass(MINUTE);
+    await lab.delete(fake(lab.members[0]));
+    expect(lab.view().targetSize).toBe(0);
   });
 
   test("spares a machine that may have come up while listings were failing", async () => {

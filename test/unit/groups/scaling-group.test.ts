@@ -118,3 +118,50 @@ test("a listing that drops a machine for a moment does not cost an increase", as
   await lab.grow(1);
   expect([resizes(lab), lab.view().targetSize]).toEqual([[2, 3], 3]);
 });
+
+test("a delete whose reply is lost is not undone while its machine is still listed", async () => {
+  const lab = await scalingLab();
+  const [member] = await lab.grow(2);
+  const { cloud } = lab;
+  cloud.intercept = (operation, name, apply) => {
+    if (operation !== "delete") return apply();
+    if (cloud.callsOf("delete").length > 1) return undefined;
+    cloud.desiredSize -= 1;
+    lab.clock.after(3 * SECOND, () => (cloud.machines = cloud.machines.filter((machine) => machine.name !== name)));
+    throw new Error("connection reset");
+  };
+  await lab.delete(drained(member));
+  await lab.pass(5 * MINUTE);
+  expect([resizes(lab), lab.view().targetSize]).toEqual([[2], 1]);
+});
+
+test("a delete that keeps failing does not hold up an increase for ever", async () => {
+  const lab = await scalingLab();
+  const [member] = await lab.grow(1);
+  lab.cloud.intercept = (operation, _name, apply) =>
+    operation === "delete" ? Promise.reject(new Error("stuck")) : apply();
+  await lab.delete(drained(member));
+  await lab.increase(1);
+  await lab.pass(2 * MINUTE);
+  expect(lab.phases).toEqual(["deleting", "running"]);
+});
+
+test("a placeholder that replaces a cancelled one, with no resize between, still gets its machine", async () => {
+  const lab = await scalingLab(true);
+  lab.cloud.quota = 0;
+  await lab.grow(1);
+  await lab.decrease(-1);
+  await lab.increase(1);
+  await lab.pass(10 * SECOND);
+  lab.cloud.quota = 1;
+  await lab.pass(MINUTE);
+  expect([resizes(lab), lab.phases]).toEqual([[1], ["running"]]);
+});
+
+test("a resize that the backend accepts and ignores is repeated less and less often", async () => {
+  const lab = await scalingLab();
+  lab.cloud.intercept = (operation, _size, apply) => (operation === "resize" ? undefined : apply());
+  await lab.increase(1);
+  await lab.pass(5 * MINUTE);
+  expect(resizes(lab)).toHaveLength(10);
+});

@@ -28,6 +28,8 @@ export class TestCloud {
   quota = Infinity;
   /** Whether a second create of a name makes a second machine. */
   doubles = false;
+  /** Whether every group lists every machine. */
+  isShared = false;
   desiredSize = 0;
   listingError?: MachineError;
   intercept: Intercept = (_operation, _subject, apply) => apply();
@@ -92,7 +94,10 @@ export class TestCloud {
     if (kind === "scaling-group") this.fill();
     const isRecent = ({ startedAt }: TrueMachine) => this.clock.now() < (startedAt ?? -Infinity) + this.lagMs;
     const machines = this.machines
-      .filter((machine) => machine.group === group && !machine.hidden && (kind === "pool" || !isRecent(machine)))
+      .filter(
+        (machine) =>
+          (this.isShared || machine.group === group) && !machine.hidden && (kind === "pool" || !isRecent(machine)),
+      )
       .map((machine) => ({
         name: machine.name,
         id: machine.id,

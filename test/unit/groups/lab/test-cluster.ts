@@ -19,6 +19,10 @@ export class TestCluster {
     this.#set(name, { ...this.nodes.get(name)!, ...fields });
   }
 
+  get isStale() {
+    return this.#frozen !== undefined;
+  }
+
   setStale(stale: boolean) {
     this.#frozen = stale ? (this.#frozen ?? new Map(this.nodes)) : undefined;
     for (const listener of this.#listeners) listener.healthChanged();
