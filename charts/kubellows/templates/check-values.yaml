@@ -20,7 +20,7 @@
 {{- if and (gt (int .Values.replicas) 1) (not $config.kubernetes.leaderElection) }}
 {{- fail "without config.kubernetes.leaderElection, replicas must be 1: each would create and delete machines" }}
 {{- end }}
-{{- with dig "state" "directory" "" $config }}
+{{- with ($config.state).directory }}
 {{- if $config.kubernetes.leaderElection }}
 {{- fail "config.state.directory needs config.kubernetes.leaderElection: false and replicas: 1" }}
 {{- end }}

@@ -6,7 +6,10 @@ metadata:
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
-    {{- if .Values.config.kubernetes.leaderElection }}
+    {{- /* A pod that ignores the Lease must never run beside another, not even in the upgrade that turns election on. */}}
+    {{- $installed := lookup "apps/v1" "Deployment" .Release.Namespace $name }}
+    {{- $ignoresLease := and $installed (not (toJson $installed.spec | contains "--advertise-host")) }}
+    {{- if and .Values.config.kubernetes.leaderElection (not $ignoresLease) }}
     type: RollingUpdate
     rollingUpdate:
       {{- /* On the host's network, a new pod may need the ports that an old one has. */}}
