@@ -19,7 +19,7 @@ export interface MachineRef {
 /** One entry of a listing. The optional fields may appear late. */
 export interface Machine extends MachineRef {
   readonly state: MachineState;
-  /** Goes with the state `failed`. */
+  /** Why it is `failed` or `unknown`. */
   readonly error?: MachineError;
   /** What the machine's Node will carry as `spec.providerID`. */
   readonly providerId?: string;

@@ -19,7 +19,7 @@ export function obstacleTo(
   const { record, rules } = survey;
   if (copies > 1) return `${copies} machines have this name`;
   if (contested !== undefined) return `${contested} is claimed twice`;
-  if (machine.state === "unknown") return "its state cannot be read";
+  if (machine.state === "unknown") return `its state cannot be read: ${machine.error?.message ?? "no reason given"}`;
   if (machine.state === "stopping") return "it is stopping";
   if ((!world.nodes || rules.reusesMachines) && machine.state !== "running") return "it is not running";
   if (world.nodes && !node) return "no Node matches it";

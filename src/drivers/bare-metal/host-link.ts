@@ -1,6 +1,6 @@
 import { backoffMs, type Clock } from "../../support/clock.js";
 import { formatDuration } from "../../support/duration.js";
-import { Turns } from "../hypervisor/turns.js";
+import { Turns } from "../turns.js";
 import { LoginRefused, type PowerSwitch } from "./power-switch.js";
 
 const FIRST_LOGIN_PAUSE_MS = 5 * 60_000;

@@ -3,7 +3,7 @@ import { formatDuration } from "../../support/duration.js";
 import { messageOf } from "../../support/text.js";
 import type { DriverLog } from "../contract.js";
 import { driverCodeOf, DriverError } from "../driver-error.js";
-import { Turns } from "../hypervisor/turns.js";
+import { Turns } from "../turns.js";
 import type { HostLink } from "./host-link.js";
 import type { PoolOptions } from "./pool-schemas.js";
 import { isRefusal, LoginRefused, type PowerCommand, type PowerReading, type PowerState } from "./power-switch.js";

@@ -7,7 +7,7 @@ import { noCloudSeed } from "../hypervisor/nocloud-seed.js";
 import { guestsToDelete, guestToResume, markFor, standingOf } from "../hypervisor/ownership.js";
 import { roomiestHost } from "../hypervisor/roomiest-host.js";
 import { SetupCheck } from "../hypervisor/setup-check.js";
-import { Turns } from "../hypervisor/turns.js";
+import { Turns } from "../turns.js";
 import { formatDomain, parseDomain, type DiskSource, type DomainDefinition } from "./domain-xml.js";
 import { readDomains, withoutMigrationTraces, type Domain } from "./read-domains.js";
 import { removeMachine } from "./remove-machine.js";

@@ -5,7 +5,7 @@ import { machineSizeOf, MIB } from "../hypervisor/machine-fields.js";
 import { guestsToDelete, guestToResume, markFor, standingOf } from "../hypervisor/ownership.js";
 import { roomiestHost } from "../hypervisor/roomiest-host.js";
 import { SetupCheck } from "../hypervisor/setup-check.js";
-import { Turns } from "../hypervisor/turns.js";
+import { Turns } from "../turns.js";
 import { Api, ApiError, TaskFailure } from "./api.js";
 import { CloneTasks } from "./clone-tasks.js";
 import { Inventory } from "./inventory.js";
