@@ -13,7 +13,7 @@ import type { Problem, WorkloadChange, Workloads, WorkloadSummary } from "./type
 
 const BURST_MS = 50;
 // A few milliseconds of work, after which waiting RPCs get their turn.
-const PLACES_PER_TURN = 250;
+const PLACES_PER_TURN = 100;
 const UNSCHEDULED_SHARDS = 1024;
 
 /** A Node's name, or the number of a shard of the pods that have no node. */
@@ -124,17 +124,21 @@ export class WorkloadAggregator implements Workloads {
   }
 
   ofGroup(groupId: string): WorkloadSummary {
-    this.#catchUp();
-    return this.#groups.get(groupId)?.tally.summary() ?? EMPTY_SUMMARY;
+    const group = this.#groups.get(groupId);
+    if (!group) return EMPTY_SUMMARY;
+    // Only what was asked for is brought up to date: during a list, all of it would hold up RPCs for long.
+    for (const place of this.#outdated) if (place.groups.includes(group)) this.#update(place);
+    return group.tally.summary();
   }
 
   ofNode(nodeName: string): WorkloadSummary {
-    this.#catchUp();
-    return this.#places.get(nodeName)?.summary ?? EMPTY_SUMMARY;
+    const place = this.#places.get(nodeName);
+    if (place && this.#outdated.has(place)) this.#update(place);
+    return place?.summary ?? EMPTY_SUMMARY;
   }
 
   unscheduled(): readonly Problem[] {
-    this.#catchUp();
+    for (const place of this.#outdated) if (typeof place.id === "number") this.#update(place);
     return this.#unscheduled.summary().problems;
   }
 
@@ -174,21 +178,15 @@ export class WorkloadAggregator implements Workloads {
     if (this.#health.state !== "unsynced") this.#startBurst();
   }
 
-  #catchUp(mostPlaces = Infinity): void {
-    if (this.#outdated.size === 0) return;
-    const now = this.#clock.now();
-    let done = 0;
-    for (const place of this.#outdated) {
-      if (done++ === mostPlaces) return;
-      this.#outdated.delete(place);
-      const moment = new Moment(now);
-      const before = place.summary;
-      place.summary = reuseSummary(before, this.#summarise(place, moment));
-      for (const group of place.groups) this.#contribute(group, place, before, place.summary);
-      if (typeof place.id === "number") this.#unscheduled.replace(place, before, place.summary);
-      if (!this.#stopped) this.#deadlines.set(place, moment.changesAt);
-      if (place.pods.size === 0 && place.groups.length === 0) this.#places.delete(place.id);
-    }
+  #update(place: Place): void {
+    this.#outdated.delete(place);
+    const moment = new Moment(this.#clock.now());
+    const before = place.summary;
+    place.summary = reuseSummary(before, this.#summarise(place, moment));
+    for (const group of place.groups) this.#contribute(group, place, before, place.summary);
+    if (typeof place.id === "number") this.#unscheduled.replace(place, before, place.summary);
+    if (!this.#stopped) this.#deadlines.set(place, moment.changesAt);
+    if (place.pods.size === 0 && place.groups.length === 0) this.#places.delete(place.id);
   }
 
   #summarise({ id, pods, groups }: Place, moment: Moment): WorkloadSummary {
@@ -207,8 +205,11 @@ export class WorkloadAggregator implements Workloads {
 
   #tell(): void {
     this.#cancelBurst = undefined;
-    this.#catchUp(PLACES_PER_TURN);
-    if (this.#outdated.size > 0) return this.#startBurst(0);
+    let done = 0;
+    for (const place of this.#outdated) {
+      if (done++ === PLACES_PER_TURN) return this.#startBurst(0);
+      this.#update(place);
+    }
     const current = { unscheduled: this.unscheduled(), health: [this.#health, this.#budgetsHealth] };
     const change: WorkloadChange = {
       groupIds: this.#changedGroupIds,
