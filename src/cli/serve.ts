@@ -1,6 +1,7 @@
 import { loadConfig } from "../config/load-config.js";
 import { systemClock } from "../support/clock.js";
 import { dryRun } from "./dry-run.js";
+import { limitHeapGrowth } from "./service/limit-heap-growth.js";
 import { runUntilSignalled } from "./service/run-until-signalled.js";
 import { startService, type Service } from "./service/service.js";
 import { watchFiles } from "./service/watch-files.js";
@@ -13,6 +14,7 @@ export interface ServeFlags {
 
 export async function serve(flags: ServeFlags): Promise<number> {
   if (flags.dryRun) return dryRun(await loadConfig(flags.config));
+  limitHeapGrowth();
   const ended = new AbortController();
   const start = async (): Promise<Service> => {
     const config = await loadConfig(flags.config);

@@ -277,7 +277,8 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
 }
 
 function keyOf({ metadata: { namespace, name } }: KubeObject): string {
-  return namespace ? `${namespace}/${name}` : name;
+  // A template would make a string of three parts, which takes twice the memory for as long as it is kept.
+  return namespace ? [namespace, name].join("/") : name;
 }
 
 /** The version is too old, or, after etcd was restored from a backup, from the future. */
