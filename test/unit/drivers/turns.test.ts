@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { expect, it } from "@jest/globals";
-import { Turns } from "../../../../src/drivers/turns.js";
+import { Turns } from "../../../src/drivers/turns.js";
 
 it("keeps a key's jobs apart even when one between them gives up, and lets other keys pass", async () => {
   const turns = new Turns();
