@@ -11,6 +11,7 @@ import { KeyIndex } from "./key-index.js";
 import { Refusal } from "./refusal.js";
 import { decreaseTargetSize, deleteNodes, increaseSize } from "./requests.js";
 import { rosterOf } from "./roster.js";
+import { staggered } from "./staggered.js";
 import { nodeClaim, type Survey } from "./survey.js";
 import type { ChangeContext, GroupView, Groups, NodeIdentity, NodeToDelete } from "./types.js";
 import type { World } from "./world.js";
@@ -39,6 +40,7 @@ export class Engine implements Groups {
   constructor(options: EngineOptions) {
     this.#host = {
       ...options,
+      clock: staggered(options.clock),
       claim: (groupId, claims) => this.#claim(groupId, claims),
       otherClaimant: (groupId, claim) => this.#claims.holders(claim).find((holder) => holder !== groupId),
       publish: (view, source) => this.#publish(view, source),
