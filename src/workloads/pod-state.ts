@@ -51,7 +51,7 @@ export function podStateOf(pod: RawPod, now: number): PodState {
   const ended = finished ? endOf(pod) : undefined;
   if (phase === "Succeeded" && !ended) return COMPLETED;
   const containers = containerStatesOf(pod);
-  if (finished) return { phase, ready: false, since: endTime(pod, containers), containers, ended, deletion };
+  if (finished) return { phase, ready: false, since: endTime(pod, containers, ended), containers, ended, deletion };
   const held = holdOf(pod);
   return { phase, ready, since: waitingSince(pod, phase, held), containers, held, deletion };
 }
@@ -101,14 +101,15 @@ function endOf(pod: RawPod): PodCause | undefined {
   return { reason: "Evicted", message: shortText(message || (disruption?.message ?? "")) };
 }
 
-function endTime(pod: RawPod, containers: readonly ContainerState[]): number {
-  const lastExit = Math.max(
-    0,
-    ...containers.map(({ activity, exit }) => (activity.is === "terminated" && exit?.at) || 0),
-  );
-  if (lastExit) return lastExit;
+function endTime(pod: RawPod, containers: readonly ContainerState[], ended: PodCause | undefined): number {
+  // A killed container often has no finish time, and one that did its work may have finished days before the pod.
+  const failures = containers.map(({ activity, exit }) => (activity.is === "terminated" && exit?.failed ? exit.at : 0));
+  const disruptedAt = ended ? timeOf(conditionOf(pod, "DisruptionTarget")?.lastTransitionTime) : 0;
+  const lastBlow = Math.max(disruptedAt, ...failures);
+  if (lastBlow) return lastBlow;
   const transitions = (pod.status?.conditions ?? []).map(({ lastTransitionTime }) => timeOf(lastTransitionTime));
-  return Math.max(timeOf(pod.status?.startTime), ...transitions) || timeOf(pod.metadata.creationTimestamp);
+  const exits = containers.map(({ exit }) => exit?.at ?? 0);
+  return Math.max(timeOf(pod.status?.startTime), ...transitions, ...exits) || timeOf(pod.metadata.creationTimestamp);
 }
 
 function holdOf(pod: RawPod): PodState["held"] {

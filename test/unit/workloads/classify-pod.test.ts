@@ -14,6 +14,11 @@ const withInit = (phase: string, init: Container, app: Container, restartPolicy?
   });
 const initialising = (init: Container, policy?: string) =>
   withInit("Pending", init, waiting("PodInitializing"), policy);
+const lostTrackOf = (status = {}) => {
+  const unknown = { terminated: { exitCode: 137, reason: "ContainerStatusUnknown" } };
+  const raw = withInit("Failed", { state: exit(0, "Completed", 86_400) }, { state: unknown });
+  return { ...raw, status: { ...raw.status, ...status } };
+};
 const deleting = (raw: RawPod, finalizers?: string[]) => ({
   ...raw,
   metadata: { ...raw.metadata, deletionTimestamp: ago(-30), finalizers },
@@ -40,9 +45,12 @@ describe("classifying a pod", () => {
     ["1: an eviction outranks the exit code, then becomes history", ended("Failed", exit(137), { reason: "Evicted", message: "low on memory" }), "warning Evicted (low on memory) > 900s: ok"],
     ["1: another pod-level reason is the class, even on success", ended("Succeeded", exit(0), { reason: "Terminated", message: "node shutdown" }), "warning Terminated (node shutdown) > 900s: ok"],
     ["1: an eviction with no reason is known by its condition", ended("Failed", exit(137), { conditions: [{ type: "DisruptionTarget", status: "True", reason: "TerminationByKubelet", message: "low on disk" }] }), "warning Evicted (low on disk) > 900s: ok"],
+    ["1: an eviction is not dated by an init container that finished long ago", lostTrackOf({ reason: "Evicted" }), "warning Evicted > 900s: ok"],
+    ["1: nor by a container that had failed before it", ended("Failed", exit(1, "Error", 3600), { reason: "Evicted", conditions: [{ type: "DisruptionTarget", status: "True", lastTransitionTime: ago(60) }] }), "warning Evicted > 840s: ok"],
     ["2: success stands though a sidecar exited non-zero", withInit("Succeeded", { state: exit(143) }, { state: exit(0) }, "Always"), "ok"],
     ["2: a sidecar that is stopped after the work is no fault", withInit("Running", { state: exit(143) }, { state: exit(0) }, "Always", "Never"), "ok"],
     ["3: a failure names its container while it is recent", ended("Failed", exit(4)), "error Failed app (exit code 4) > 900s: ok"],
+    ["3: a failure with no finish time is dated by the pod's conditions", lostTrackOf(), "error Failed app (exit code 137) > 900s: ok"],
     ["3: a failed init container is named", withInit("Failed", { state: exit(2) }, waiting("PodInitializing")), "error Failed init (exit code 2) > 900s: ok"],
     ["3: a killed sidecar is not blamed", withInit("Failed", { state: exit(137) }, { state: exit(4) }, "Always"), "error Failed app (exit code 4) > 900s: ok"],
     ["3: deleting a pod does not hide that it had failed", deleting(ended("Failed", exit(4, "Error", 60))), "error Failed app (exit code 4) > 840s: ok"],
