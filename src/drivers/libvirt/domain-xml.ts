@@ -29,6 +29,8 @@ export interface DiskSource {
 }
 
 export interface Disk extends DiskSource {
+  /** Not a CD-ROM or a floppy. */
+  readonly hard: boolean;
   /** A hard disk that is neither read-only nor shareable. */
   readonly exclusive: boolean;
   readonly backing: readonly DiskSource[];
@@ -126,6 +128,7 @@ export function parseDomain(xml: string): DomainDefinition {
       .sort((a, b) => bootOrder(a) - bootOrder(b))
       .map((disk) => ({
         ...sourceOf(disk),
+        hard: disk["@device"] === "disk" || disk["@device"] === "lun",
         exclusive: disk["@device"] === "disk" && !disk.readonly && !disk.shareable,
         backing: backingOf(disk),
       })),
