@@ -5,6 +5,7 @@ import { ConfigError } from "../config/config-error.js";
 import { packagePath } from "../support/package-path.js";
 import { messageOf, plainText } from "../support/text.js";
 import type { DemoFlags } from "./demo.js";
+import type { DoctorFlags } from "./doctor.js";
 import type { DriverTestFlags } from "./driver-test.js";
 import type { ServeFlags } from "./serve.js";
 import type { StatusFlags } from "./status.js";
@@ -64,6 +65,23 @@ program
   .option("--key <file>", "for mutual TLS: the client's key")
   .action(async (group: string | undefined, flags: StatusFlags) => {
     exitCode = await (await import("./status.js")).status({ ...flags, group });
+  });
+
+program
+  .command("doctor")
+  .description("look for what is wrong with a set-up and say how to fix it, changing nothing")
+  .addOption(configOption())
+  .option("--cloud-config <file>", "the autoscaler's cloud config (default: the one that it mounts)")
+  .option("--autoscaler-version <version>", "such as 1.35 (default: its image's tag)")
+  .option("--max-node-provision-time <duration>", "the autoscaler's flag of that name (default: read from its command)")
+  .option(
+    "--server-name <name>",
+    "a host that the server's certificate must be valid for; may be repeated",
+    (name: string, earlier: string[] | undefined) => [...(earlier ?? []), name],
+  )
+  .option("--timeout <duration>", "how long to wait for the drivers and the API server", "30s")
+  .action(async (flags: DoctorFlags) => {
+    exitCode = await (await import("./doctor.js")).doctor(flags);
   });
 
 const driver = program.command("driver").description("write and test drivers");

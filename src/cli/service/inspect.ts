@@ -2,11 +2,14 @@ import type { KubeClient } from "../../cluster/client.js";
 import { openClusterLink } from "../../cluster/link.js";
 import type { NodeIndex } from "../../cluster/types.js";
 import type { Config, GroupConfig } from "../../config/types.js";
+import type { DriverKind } from "../../drivers/contract.js";
 import { driverGroupOf } from "../../drivers/driver-group.js";
-import type { GuardedDriver } from "../../drivers/guarded-driver.js";
+import type { CallFailure, GuardedDriver } from "../../drivers/guarded-driver.js";
+import type { Listing } from "../../drivers/listing.js";
 import { Ledger } from "../../groups/ledger.js";
 import { previewOf, type Preview } from "../../groups/preview.js";
 import { systemClock as clock } from "../../support/clock.js";
+import { formatDuration } from "../../support/duration.js";
 import { createLogger } from "../../support/log.js";
 import { Redactor } from "../../support/redactor.js";
 import { messageOf, plainText } from "../../support/text.js";
@@ -17,9 +20,10 @@ import { waitUntil } from "./wait-until.js";
 const NODES_WAIT_MS = 30_000;
 const CLOSE_GRACE_MS = 2000;
 
-export type GroupInspection = { readonly config: GroupConfig } & (
-  | { readonly status: "ok"; readonly preview: Preview }
-  | { readonly status: "state-failed" | "driver-failed"; readonly error: string }
+export type GroupInspection = { readonly config: GroupConfig; readonly kind: DriverKind } & (
+  | { readonly status: "ok"; readonly listing: Listing; readonly preview: Preview }
+  | { readonly status: "state-failed"; readonly error: string; readonly listing: Listing }
+  | { readonly status: "driver-failed"; readonly error: string; readonly stateError?: string }
 );
 
 export interface Inspection {
@@ -28,8 +32,11 @@ export interface Inspection {
   readonly nodes?: NodeIndex;
 }
 
-/** Reads the state, one listing of each group and the Nodes. It changes nothing, and is safe beside a running server. */
-export async function inspect(config: Config, client: KubeClient | undefined): Promise<Inspection> {
+/**
+ * Reads the state, one listing of each group and the Nodes. It changes nothing, and is safe beside a running server.
+ * `limitMs` bounds the listings, their wait for a turn included, and the wait for the Nodes.
+ */
+export async function inspect(config: Config, client: KubeClient | undefined, limitMs = Infinity): Promise<Inspection> {
   const { clusterName: owner } = config;
   const redactor = new Redactor();
   for (const secret of config.secrets) redactor.add(secret);
@@ -42,31 +49,41 @@ export async function inspect(config: Config, client: KubeClient | undefined): P
     redactor,
     prepare: async ({ name }) => ({ log, directory: await storage.directoryOf(name) }),
   });
-  const nodes = cluster && (await snapshotOf(cluster.nodes));
+  const snapshot = cluster && snapshotOf(cluster.nodes, Math.min(limitMs, NODES_WAIT_MS));
+  let cancelLimit: (() => void) | undefined;
+  const limit = new Promise<CallFailure>((resolve) => {
+    cancelLimit = clock.after(limitMs, () =>
+      resolve({ status: "failed", code: "timeout", message: `list did not finish within ${formatDuration(limitMs)}` }),
+    );
+  });
 
   async function inspectGroup(group: GroupConfig, driver: GuardedDriver): Promise<GroupInspection> {
-    const listed = await driver.list({ group: driverGroupOf(owner, group), proceed: () => true });
-    if (listed.status !== "ok") {
-      return {
-        config: group,
-        status: "driver-failed",
-        error: listed.status === "failed" ? listed.message : "not called",
-      };
-    }
+    const about = { config: group, kind: driver.kind };
+    const listed = await Promise.race([
+      driver.list({ group: driverGroupOf(owner, group), proceed: () => true }),
+      limit,
+    ]);
+    // After the listing, so that a machine which a running server has just made is found in its state.
     const ledger = new Ledger(storage.store, group.id, driver.kind);
-    try {
-      await ledger.load();
-    } catch (error) {
-      return { config: group, status: "state-failed", error: plainText(messageOf(error)) };
+    const stateError = await ledger.load().then(
+      () => undefined,
+      (error: unknown) => plainText(messageOf(error)),
+    );
+    if (listed.status !== "ok") {
+      const error = listed.status === "failed" ? listed.message : "not called";
+      return { ...about, status: "driver-failed", error, stateError };
     }
-    const input = { owner, config: group, kind: driver.kind, stored: ledger.record, listing: listed.value, nodes };
-    return { config: group, status: "ok", preview: previewOf({ ...input, now: clock.now() }) };
+    const listing = listed.value;
+    if (stateError !== undefined) return { ...about, status: "state-failed", error: stateError, listing };
+    const input = { ...about, owner, stored: ledger.record, listing, nodes: await snapshot };
+    return { ...about, status: "ok", listing, preview: previewOf({ ...input, now: clock.now() }) };
   }
 
   try {
     const groups = await Promise.all(drivers.configure(config).map((each) => inspectGroup(each.config, each.driver)));
-    return { groups, nodes };
+    return { groups, nodes: await snapshot };
   } finally {
+    cancelLimit?.();
     cluster?.stop();
     await drivers.close(CLOSE_GRACE_MS);
     await storage.close();
@@ -74,11 +91,11 @@ export async function inspect(config: Config, client: KubeClient | undefined): P
 }
 
 /** The index once its first list has succeeded or failed, with the health that it had then. */
-async function snapshotOf(nodes: NodeIndex): Promise<NodeIndex> {
+async function snapshotOf(nodes: NodeIndex, waitMs: number): Promise<NodeIndex> {
   const subscribe = (healthChanged: () => void): (() => void) =>
     nodes.subscribe({ changed: () => undefined, healthChanged });
   const before = nodes.health;
-  await waitUntil(() => nodes.health !== before, subscribe, clock, NODES_WAIT_MS);
+  await waitUntil(() => nodes.health !== before, subscribe, clock, waitMs);
   return {
     health: nodes.health,
     all: () => nodes.all(),

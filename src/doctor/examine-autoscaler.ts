@@ -1,0 +1,95 @@
+import type { Config, TlsConfig } from "../config/types.js";
+import { checkCertificateSet, readCertificateSet, type CertificateSet } from "../rpc/certificate-set.js";
+import type { Autoscaler } from "./autoscaler.js";
+import { checkAutoscalerCertificates, checkExpiry, checkServerNames } from "./check-certificates.js";
+import { checkCloudConfig } from "./check-cloud-config.js";
+import { checkGroupOptions, checkProvisionTime } from "./check-settings.js";
+import { parseCloudConfig, type CloudConfig } from "./cloud-config.js";
+import { attempt, type Read } from "./facts.js";
+import { findAutoscaler, readMounted, type Reader } from "./read-cluster.js";
+import type { Report } from "./report.js";
+import { ok, problem, skipped } from "./result.js";
+
+/** A cloud config, and the way to the files that it names. */
+export interface CloudConfigFile {
+  readonly text: string;
+  readonly readNamed: (path: string) => Promise<string>;
+}
+
+/** What the user says of the autoscaler. It outranks what is found in the cluster. */
+export interface Told {
+  readonly cloudConfig?: CloudConfigFile;
+  readonly minor?: number;
+  readonly provisionTimeMs?: number;
+  readonly serverNames: readonly string[];
+}
+
+/** The checks of how the autoscaler and kubellows fit together. */
+export async function examineAutoscaler(
+  config: Config,
+  told: Told,
+  reader: Read<Reader>,
+  now: number,
+): Promise<Report> {
+  const found = "error" in reader ? reader : await findAutoscaler(reader.value, config.kubernetes?.namespace ?? "");
+  const autoscaler = "value" in found ? found.value : undefined;
+  const file = told.cloudConfig ? { value: told.cloudConfig } : await mountedCloudConfig(reader, autoscaler);
+  const cloud = "value" in file ? parseCloudConfig(file.value.text) : undefined;
+  const version = autoscaler?.minor === undefined ? "of an unknown version" : `version 1.${autoscaler.minor}`;
+  return {
+    autoscaler: [
+      "value" in found
+        ? ok(`${found.value.label}, ${version}`)
+        : skipped(`${found.error}; --cloud-config, --autoscaler-version and --max-node-provision-time stand in for it`),
+    ],
+    "cloud-config":
+      "error" in file ? [skipped(`${file.error}; pass --cloud-config`)] : checkCloudConfig(cloud, config.server),
+    "group-options": checkGroupOptions(config, told.minor ?? autoscaler?.minor),
+    "provision-time": checkProvisionTime(config, told.provisionTimeMs ?? autoscaler?.provisionTimeMs),
+    ...(await examineCertificates(
+      config,
+      told,
+      cloud && "value" in file ? { ...cloud, ...file.value } : undefined,
+      now,
+    )),
+  };
+}
+
+async function mountedCloudConfig(reader: Read<Reader>, autoscaler?: Autoscaler): Promise<Read<CloudConfigFile>> {
+  if (!autoscaler || "error" in reader) return { error: "the autoscaler was not found" };
+  if (!autoscaler.cloudConfigPath) return { error: `the command of ${autoscaler.label} names no cloud config` };
+  const readNamed = (path: string): Promise<string> => readMounted(reader.value, autoscaler, path);
+  return attempt(readNamed(autoscaler.cloudConfigPath).then((text) => ({ text, readNamed })));
+}
+
+async function examineCertificates(
+  { server }: Config,
+  { serverNames }: Told,
+  cloud: (CloudConfig & CloudConfigFile) | undefined,
+  now: number,
+): Promise<Report> {
+  if (!server.tls) return { certificates: [skipped("server.tls is not set")] };
+  const own = await attempt(usableSet(server.tls));
+  if ("error" in own) return { certificates: [problem(own.error, "replace that file; serve does not start with it")] };
+  const names = [...new Set([...serverNames, ...(cloud?.dials ? [cloud.dials.host] : [])])];
+  const theirs =
+    cloud?.cert && cloud.cacert
+      ? await attempt(
+          Promise.all([cloud.readNamed(cloud.cert), cloud.readNamed(cloud.cacert)]).then(([cert, cacert]) => ({
+            cert,
+            cacert,
+          })),
+        )
+      : { error: "no cloud config with cert and cacert is at hand; pass --cloud-config" };
+  return {
+    certificates: checkExpiry(own.value, now),
+    "server-name": checkServerNames(own.value.cert, names, server.address.host),
+    "client-cert": checkAutoscalerCertificates(theirs, own.value, server, now),
+  };
+}
+
+async function usableSet(paths: TlsConfig): Promise<CertificateSet> {
+  const set = await readCertificateSet(paths);
+  checkCertificateSet(set, paths);
+  return set;
+}

@@ -1,0 +1,67 @@
+import type { Config, KubernetesConfig } from "../config/types.js";
+import { configMapNameOf } from "../state/state-config-map.js";
+
+/** One verb on one resource, and what needs it. */
+export interface Right {
+  readonly feature: string;
+  readonly group: string;
+  /** As a role names it, such as `nodes/status`. */
+  readonly resource: string;
+  readonly verb: string;
+  /** Absent for the whole cluster. */
+  readonly namespace?: string;
+  readonly name?: string;
+}
+
+type Scope = Pick<Right, "namespace" | "name">;
+
+/** What `serve` needs for the features that are on, and nothing else. */
+export function neededRights(
+  { clusterName, state, groups, drivers }: Pick<Config, "clusterName" | "state" | "groups" | "drivers">,
+  { namespace, watchPods, leaderElection, statusResources }: KubernetesConfig,
+): Right[] {
+  const rights: Right[] = [];
+  const needsOf =
+    (feature: string) =>
+    (group: string, resource: string, verbs: readonly string[], scope: Scope = {}): void =>
+      void rights.push(...verbs.map((verb) => ({ feature, group, resource, verb, ...scope })));
+  // Kubernetes cannot limit create to certain names.
+  const needsObjects = (feature: string, group: string, resource: string, names: readonly string[]): void => {
+    needsOf(feature)(group, resource, ["create"], { namespace });
+    for (const name of names) needsOf(feature)(group, resource, ["get", "update"], { namespace, name });
+  };
+
+  needsOf("matching and cleaning up Nodes")("", "nodes", ["get", "list", "watch", "patch", "delete"]);
+  if (watchPods) {
+    const needs = needsOf("kubernetes.watchPods");
+    needs("", "pods", ["list", "watch"]);
+    needs("policy", "poddisruptionbudgets", ["list", "watch"]);
+  }
+  if (leaderElection) {
+    needsObjects("kubernetes.leaderElection", "coordination.k8s.io", "leases", [`kubellows-${clusterName}`]);
+  }
+  if (state.kind === "configMaps") {
+    const names = groups.map(({ id }) => configMapNameOf({ owner: clusterName, group: id }));
+    needsObjects("state.configMaps", "", "configmaps", names);
+  }
+  if (groups.some(({ userData }) => userData?.usesJoinToken)) {
+    needsOf("kubellows.joinToken")("", "secrets", ["get", "create", "update", "delete"], { namespace: "kube-system" });
+  }
+  if (statusResources) {
+    const needs = needsOf("kubernetes.statusResources");
+    needs("kubellows.dev", "nodegroups", ["list", "watch", "create", "delete"], { namespace });
+    needs("kubellows.dev", "groupmembers", ["list", "watch", "create", "patch", "delete"], { namespace });
+    needs("kubellows.dev", "nodegroups/status", ["update"], { namespace });
+    needs("kubellows.dev", "groupmembers/status", ["update"], { namespace });
+    needs("", "events", ["create"], { namespace });
+  }
+  if (drivers.some(({ name, use }) => use === "simulated" && groups.some(({ driver }) => driver === name))) {
+    const needs = needsOf("the simulated driver");
+    needs("", "nodes", ["create"]);
+    needs("", "nodes/status", ["patch"]);
+    needs("", "pods", watchPods ? ["delete"] : ["list", "watch", "delete"]);
+    needs("", "pods/status", ["patch"]);
+    needs("coordination.k8s.io", "leases", ["create", "patch"], { namespace: "kube-node-lease" });
+  }
+  return rights;
+}
