@@ -31,6 +31,8 @@ const ECHO_MS = 1000;
 
 /** Runs the conformance kit on one configured group's driver. */
 export async function driverTest(flags: DriverTestFlags): Promise<number> {
+  // Other commands exit when their reader leaves. This one has machines to remove, and a verdict in its exit code.
+  for (const stream of [process.stdout, process.stderr]) stream.removeAllListeners("error").on("error", () => {});
   try {
     return await confirmAndRun(flags);
   } catch (error) {
@@ -108,7 +110,7 @@ function describePlan(
     throw new TestRefused(`--host is for a pool, and ${name} is a ${kind} driver`);
   }
   const plans = {
-    machines: `create about 5 machines like those of the group ${id}, 3 at a time, and delete them`,
+    machines: `create about 6 machines like those of the group ${id}, 3 at a time, and delete them`,
     pool: `switch the host ${plainText(flags.host ?? "")} on and off, and leave it as it was found`,
     "scaling-group": `grow the backend group of ${id} from 0 to 2 machines, and empty it. Nothing else may scale it meanwhile`,
   };
@@ -142,8 +144,6 @@ function watchProcess(redactor: Redactor): { signal: AbortSignal; cleanUpSignal:
   };
   for (const name of SIGNALS) process.on(name, interrupt);
   process.on("uncaughtException", crash);
-  // A closed terminal or pipe must not end the process while it has machines.
-  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
   const release = (): void => {
     for (const name of SIGNALS) process.off(name, interrupt);
     process.off("uncaughtException", crash);

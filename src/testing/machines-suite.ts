@@ -29,7 +29,7 @@ interface Run {
   readonly seen: Partial<Machine>[];
 }
 
-/** Five machines in all, three at a time. */
+/** Six machines in all, three at a time. */
 export function machinesSuite(probe: Probe, backend: MachinesBackend, userData: string | undefined): Suite {
   const machines = new TestMachines(probe, backend, userData);
   const fresh = (): string => machines.freshName();
@@ -70,9 +70,12 @@ function firstMachineChecks(run: Run): Check[] {
         "still starting. If the backend's listings lag, raise the driver's listLag.",
       async run() {
         seen.push(await machines.create(first));
+        const createdAt = Date.now();
         await probe.outwaitLag();
         if (named(await probe.list(), first).length > 0) return;
         await awaitListed(run, first);
+        // Or stale listings would hide what the later checks look for.
+        probe.seenLagMs = Date.now() - createdAt;
         throw new MissingSafeguard(`${first} took longer than ${formatDuration(probe.limits.listLagMs)} to be listed`);
       },
     },
@@ -215,6 +218,13 @@ function safeguardChecks({ probe, machines, pair }: Run): Check[] {
 /** What the server does after a timeout or a crash. */
 function retryChecks(run: Run): Check[] {
   const { probe, machines, raced } = run;
+  const createHalfway = async (): Promise<string> => {
+    const name = machines.freshName();
+    const halfwayMs = Math.min(Math.max(machines.createMs / 2, 1), LATEST_ABORT_MS);
+    await probe.callAborted("create", (context) => machines.sendCreate(name, probe.scope, context), halfwayMs);
+    await machines.outwaitCreates();
+    return name;
+  };
   return [
     {
       id: "racing-create",
@@ -251,15 +261,25 @@ function retryChecks(run: Run): Check[] {
         "Pass `signal` to every request, program and wait in create. " +
         "Have delete remove each part that exists, however far create got.",
       async run() {
-        const name = machines.freshName();
-        const halfwayMs = Math.min(Math.max(machines.createMs / 2, 1), LATEST_ABORT_MS);
-        await probe.callAborted("create", (context) => machines.sendCreate(name, probe.scope, context), halfwayMs);
-        await machines.outwaitCreates();
+        const name = await createHalfway();
         // The create may land between a delete and the listing. The server then deletes again.
         await machines.delete({ name });
         await probe.outwaitLag();
         if (named(await probe.list(), name).length > 0) await machines.delete({ name });
         await machines.awaitGone(name);
+      },
+    },
+    {
+      id: "interrupted-create",
+      promise: "the retry of an aborted create ends in one machine, with the owner's mark",
+      remedy:
+        "Set the marks in the request that makes the machine, not in a second one. " +
+        "Have create finish what an earlier create of the name began.",
+      async run() {
+        const name = await createHalfway();
+        await machines.create(name);
+        await awaitListed(run, name);
+        await expectOnlyOne(run, name);
       },
     },
   ];

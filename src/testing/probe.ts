@@ -45,6 +45,8 @@ export class Probe {
   readonly patienceMs: number;
   /** Ends every call and wait. The clean-up gets a new one. */
   signal: AbortSignal;
+  /** How far listings were seen to lag, if that is more than `listLag` admits. */
+  seenLagMs = 0;
   readonly #options: ProbeOptions;
   readonly #inFlight = new Set<Promise<unknown>>();
   #nextCallAt = 0;
@@ -187,11 +189,11 @@ export class Probe {
 
   /** Comes before a check that something did not happen, which a stale listing would pass. */
   async outwaitLag(): Promise<void> {
-    const { listLagMs } = this.limits;
-    if (listLagMs === 0) return;
-    this.#note(`listLag is ${formatDuration(listLagMs)}`);
+    const lagMs = Math.max(this.limits.listLagMs, this.seenLagMs);
+    if (lagMs === 0) return;
+    this.#note(`listings lag by ${formatDuration(lagMs)}`);
     // A timer may fire a millisecond early.
-    await this.pause(listLagMs + 1);
+    await this.pause(lagMs + 1);
   }
 
   /** Gives abandoned calls a chance to end, so that none lands after the clean-up. Says whether all did. */

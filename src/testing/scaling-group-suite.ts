@@ -45,7 +45,10 @@ export function scalingGroupSuite(probe: Probe, backend: ScalingGroupBackend): S
       // Refusing is as good as showing nothing.
       const listing = await probe.list(scope).catch(() => undefined);
       const shared = members.filter(({ name }) => listing && named(listing, name).length > 0);
-      if (shared.length > 0) throw new MissingSafeguard(`another ${what} is also shown ${namesOf(shared)}`);
+      if (shared.length === 0) return;
+      const found = `another ${what} is also shown ${namesOf(shared)}`;
+      // The neighbour was given the same `machine`, which may name the backend's group. An empty one cannot.
+      throw Object.keys(scope.group.machine ?? {}).length === 0 ? new Error(found) : new MissingSafeguard(found);
     },
   });
 

@@ -44,7 +44,7 @@ describe("driver test", () => {
     const { args, machines } = project({ delete: "return" });
     const { exitCode, stdout, stderr } = await runKubellows(args);
     expect([exitCode, machines()]).toEqual([2, []]);
-    expect(stdout).toContain("will create about 5 machines");
+    expect(stdout).toContain("will create about 6 machines");
     expect(stderr).toContain("--yes");
   });
 
@@ -89,6 +89,14 @@ describe("driver test", () => {
     const { exitCode, stdout } = await runKubellows([...args, "--yes"]);
     expect([exitCode, machines()]).toEqual([1, []]);
     expect(stdout).toContain("The driver threw outside of any call: [redacted]");
+  });
+
+  test("cleans up, and still fails a broken driver, when its reader has left", async () => {
+    const { args, machines } = project({ created: 'throw new Error("lost")' });
+    const { child, exited } = spawnKubellows([...args, "--yes"]);
+    child.stdout.destroy();
+    await exited;
+    expect([child.exitCode, machines()]).toEqual([1, []]);
   });
 
   test("names what is left when its clean-up is interrupted too", async () => {

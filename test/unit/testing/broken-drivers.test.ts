@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { setImmediate } from "node:timers/promises";
 import { describe, expect, test } from "@jest/globals";
 import type { Driver, MachinesBackend, PoolBackend, ScalingGroupBackend } from "../../../src/drivers/contract.js";
@@ -136,6 +137,22 @@ const machinesFaults: Fault<ReturnType<typeof memoryMachines>, MachinesBackend>[
     },
   ],
   [
+    "interrupted-create",
+    "marks the owner in a second step",
+    ({ backend, add, servers }) => {
+      const names = new Set<string>();
+      return {
+        async create(m, c) {
+          if (names.add(m.name).size < 6) return backend.create(m, c);
+          if (servers.some((s) => s.name === m.name)) return;
+          add(m.name, { ...c, owner: "" });
+          await once(c.signal, "abort");
+          c.signal.throwIfAborted();
+        },
+      };
+    },
+  ],
+  [
     "no-leak",
     "leaves a helper machine",
     ({ backend }) => ({
@@ -264,12 +281,15 @@ const scalingGroupFaults: Fault<ReturnType<typeof memoryScalingGroup>, ScalingGr
   ],
 ];
 
-function run(kind: Driver["kind"], backend: object) {
+// Safeguards that the contract does not ask for. Every other fault must fail without `strict`.
+const STRICT_ONLY = ["foreign-machine", "reused-id"];
+
+function run(kind: Driver["kind"], backend: object, strict: boolean) {
   // The backends answer at once, so a short wait decides nothing by chance.
   return testDriver({
     driver: { kind, open: () => backend } as Driver,
     host: "spare",
-    strict: true,
+    strict,
     settleTimeoutMs: 50,
   });
 }
@@ -282,7 +302,8 @@ function describeFaults<World extends { backend: object }>(
   describe(`a ${kind} driver`, () => {
     test.each(faults)("fails %s when it %s", async (check, _fault, breakIt) => {
       const world = makeWorld();
-      const error = await run(kind, { ...world.backend, ...breakIt(world) }).catch((thrown: unknown) => thrown);
+      const broken = { ...world.backend, ...breakIt(world) };
+      const error = await run(kind, broken, STRICT_ONLY.includes(check)).catch((thrown: unknown) => thrown);
       expect(error).toBeInstanceOf(DriverTestError);
       const { report, message } = error as DriverTestError;
       expect(report.checks.find(({ outcome }) => outcome === "failed")?.id).toBe(check);
@@ -290,7 +311,7 @@ function describeFaults<World extends { backend: object }>(
     });
 
     test("passes when it is not broken, and no check lacks a broken driver", async () => {
-      const { checks } = await run(kind, makeWorld().backend);
+      const { checks } = await run(kind, makeWorld().backend, true);
       expect(checks.filter(({ outcome }) => outcome !== "passed")).toEqual([]);
       const covered = new Set(["no-leak", ...faults.map(([check]) => check)]);
       expect(new Set(checks.map(({ id }) => id))).toEqual(covered);

@@ -60,8 +60,42 @@ test("duplicates are only a warning for a driver that sets listLag, and all are 
   const { backend, add, servers } = memoryMachines();
   const driver = machinesWith(backend, { create: async ({ name }, c) => add(name, c) });
   const report = await testDriver({ driver, listLagMs: 1 });
-  expect(idsWith("warning", report)).toEqual(["repeated-create", "racing-create"]);
+  expect(idsWith("warning", report)).toEqual(["repeated-create", "racing-create", "interrupted-create"]);
   expect(servers).toEqual([]);
+});
+
+test("a lag that listLag does not admit is a warning, and hides no duplicate", async () => {
+  const lagging = () => {
+    const world = memoryMachines();
+    const listedFrom = new Map<string, number>();
+    let lists = 0;
+    const list: MachinesBackend["list"] = async (c) => {
+      lists++;
+      // The first machine also misses a few listings, so that its lag is the longest however slowly this runs.
+      const shown = (await world.backend.list(c)).filter(({ id = "" }) => (listedFrom.get(id) ?? 0) <= Date.now());
+      return lists <= 4 ? [] : shown;
+    };
+    const late = <Created extends { id?: string } | void>(created: Created) => {
+      if (created?.id && !listedFrom.has(created.id)) listedFrom.set(created.id, Date.now() + 15);
+      return created;
+    };
+    return { ...world, list, late };
+  };
+  const good = lagging();
+  const create: MachinesBackend["create"] = (m, c) => good.backend.create(m, c).then(good.late);
+  const report = await testDriver({ driver: machinesWith(good.backend, { list: good.list, create }) });
+  expect(idsWith("warning", report)).toEqual(["create"]);
+
+  const { backend, list, late, add } = lagging();
+  const driver = machinesWith(backend, { list, create: async ({ name }, c) => late(add(name, c)) });
+  expect(idsWith("failed", (await failureOf(testDriver({ driver }))).report)).toEqual(["repeated-create"]);
+});
+
+test("a scaling group that `machine` may name is shared with only a warning", async () => {
+  const { backend, groups, groupOf } = memoryScalingGroup();
+  const shared = { ...backend, list: async (c: CallContext) => Object.values(groups)[0] ?? groupOf(c) };
+  const report = await testDriver({ driver: driverOf(shared, "scaling-group"), machine: { fleet: "spare" } });
+  expect(idsWith("warning", report)).toEqual(["owner-isolation", "group-isolation"]);
 });
 
 test("options and machine go through the schemas, without adopt and release, and under a fresh owner", async () => {
