@@ -19,7 +19,9 @@ export function renderTable(header: readonly string[], rows: readonly (readonly 
       return { text: plainText(text), colour };
     }),
   );
-  const widths = header.map((_, column) => Math.max(...lines.map((line) => line[column]?.text.length ?? 0)));
+  const widths = header.map((_, column) =>
+    lines.reduce((most, line) => Math.max(most, line[column]?.text.length ?? 0), 0),
+  );
   return lines
     .map((line) => {
       const cells = line.map(({ text, colour }, column) => {
