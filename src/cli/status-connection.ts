@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import { isIP, isIPv6 } from "node:net";
+import { isIP } from "node:net";
 import { checkServerIdentity } from "node:tls";
 import { credentials, type ChannelCredentials } from "@grpc/grpc-js";
 import { z } from "zod";
@@ -9,6 +9,7 @@ import { parseSource } from "../config/parse-source.js";
 import { cannotRead, readText } from "../config/read-text.js";
 import type { ListenAddress } from "../config/types.js";
 import { StatusClient } from "../generated/kubellows/v1/status.js";
+import { formatAddress } from "../support/format-address.js";
 import { messageOf, plainText } from "../support/text.js";
 
 const DEFAULT_ADDRESS = "127.0.0.1:8086";
@@ -34,7 +35,7 @@ export interface ConnectionFlags {
 export async function statusConnection(flags: ConnectionFlags): Promise<{ client: StatusClient; address: string }> {
   const { host, port } = await addressOf(flags);
   const reachable = WILDCARDS.get(host) ?? host;
-  const address = `${isIPv6(reachable) ? `[${reachable}]` : reachable}:${port}`;
+  const address = formatAddress({ host: reachable, port });
   const client = new StatusClient(`dns:${address}`, await credentialsOf(flags, reachable), {
     // Node complains if an IP address is sent as the server's name. The certificate is checked against it all the same.
     ...(isIP(reachable) !== 0 && { "grpc.ssl_target_name_override": "kubellows" }),

@@ -3,7 +3,7 @@ import type { Clock } from "../support/clock.js";
 import type { Logger } from "../support/log.js";
 import type { KubeClient, KubeRequest } from "./client.js";
 import { ignoreNotFound } from "./kube-error.js";
-import { ownerOf } from "./ownership.js";
+import { groupOf, ownerOf } from "./ownership.js";
 import { watchResource, type ResourceWatch } from "./watch.js";
 
 export const STATUS_API_VERSION = "kubellows.dev/v1alpha1";
@@ -166,7 +166,7 @@ function slim({ metadata, status }: RawResource): StoredResource {
     resourceVersion: metadata.resourceVersion,
     terminating: metadata.deletionTimestamp !== undefined,
     owner: ownerOf(metadata),
-    groupId: metadata.labels?.["kubellows.dev/group"],
+    groupId: groupOf(metadata),
     ownerReferences: metadata.ownerReferences ?? [],
     status,
   };

@@ -1,6 +1,7 @@
 import { once } from "node:events";
-import { isIPv6, type AddressInfo, type Server, type Socket } from "node:net";
+import type { AddressInfo, Server, Socket } from "node:net";
 import type { ListenAddress } from "../config/types.js";
+import { formatAddress } from "../support/format-address.js";
 import type { Logger } from "../support/log.js";
 import { messageOf } from "../support/text.js";
 
@@ -29,8 +30,7 @@ export async function listen(server: Server, { host, port }: ListenAddress, log:
     await once(server.listen({ host, port }), "listening");
   } catch (error) {
     const cause = CAUSES[(error as NodeJS.ErrnoException).code ?? ""] ?? messageOf(error);
-    const address = `${isIPv6(host) ? `[${host}]` : host}:${port}`;
-    throw new Error(`cannot listen on ${address} (server.address): ${cause}`, { cause: error });
+    throw new Error(`cannot listen on ${formatAddress({ host, port })} (server.address): ${cause}`, { cause: error });
   }
   server.on("error", (error) => log.error({ error: messageOf(error) }, "cannot accept a connection"));
   return {
