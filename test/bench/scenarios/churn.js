@@ -57,7 +57,7 @@ export async function churn(rig, { minutes }) {
   const { podEvents, pods } = await cluster.ask("counts");
   console.log(`  ${replaced} members replaced, ${podEvents} pod events, ${pods} pods at the end`);
   assert(Math.abs(pods / FULL_SIZE.pods - 1) < 0.02, "the cluster did not keep its size");
-  // In the first quarter tombstones build up, and the pods spread over more revisions.
+  // In the first quarter tombstones build up.
   const quarter = (n, key) =>
     median(samples.slice((samples.length * (n - 1)) / 4, (samples.length * n) / 4).map((each) => each[key]));
   const growth = (key) => ({ value: quarter(4, key) / quarter(2, key), unit: "x" });

@@ -8,7 +8,6 @@ const CRASHING_ONE_IN = 499;
 const HEARTBEAT_MS = 5 * 60_000;
 // Replacements that are under way together. At 500 events a second, a pod spends half a second in each stage.
 const REPLACEMENTS_AT_ONCE = 250;
-const REVISION_MS = 60_000;
 
 const now = () => new Date().toISOString().replace(/\.\d+/, "");
 const pick = (items) => items[Math.floor(Math.random() * items.length)];
@@ -37,6 +36,10 @@ export class Cluster {
   #machines = new Map();
   #nodeNames = [];
   #podsByNode = new Map();
+  /** The current revision and the pods' names, by workload. */
+  #revisions = [];
+  #podsByWorkload = [];
+  #rollouts = this.#outdatedPods();
   #lanes = Array.from({ length: REPLACEMENTS_AT_ONCE }, () => this.#replacements());
   #stopPodEvents;
 
@@ -53,7 +56,7 @@ export class Cluster {
       const pod = newPod({ workload, nodeName: this.#nodeNames[(i * 7919) % nodes] });
       if (i % CRASHING_ONE_IN === 0) Object.assign(pod, { stage: "crashing", changedAt: now() });
       this.pods.objects.set(pod.name, pod);
-      this.#podsByNode.get(pod.nodeName).add(pod.name);
+      this.#index(pod);
     }
     for (let workload = 0; workload < this.#workloads; workload += 3) {
       this.budgets.objects.set(workload, {
@@ -87,11 +90,11 @@ export class Cluster {
   deleteMachine(group, name) {
     if (!this.#machines.get(group)?.delete(name)) return;
     this.#nodeNames.splice(this.#nodeNames.indexOf(name), 1);
-    for (const podName of this.#podsByNode.get(name)) this.pods.remove(podName);
+    for (const podName of this.#podsByNode.get(name)) this.#removePod(this.pods.objects.get(podName));
     this.#podsByNode.delete(name);
   }
 
-  /** Replaces random pods by pods of a newer revision, each event changing something that kubellows keeps. */
+  /** Rolls out one Deployment after another, each event changing something that kubellows keeps. */
   setPodEventRate(perSecond) {
     this.#stopPodEvents?.();
     if (perSecond === 0) return;
@@ -105,28 +108,44 @@ export class Cluster {
     return `${pod.namespace}/${pod.app}`;
   }
 
+  *#outdatedPods() {
+    for (let workload = 0; ; workload = (workload + 1) % this.#workloads) {
+      this.#revisions[workload] = (this.#revisions[workload] ?? 0) + 1;
+      yield* [...this.#podsByWorkload[workload]];
+    }
+  }
+
   *#replacements() {
     for (;;) {
-      const old = this.pods.objects.get(pick([...this.#podsByNode.get(pick(this.#nodeNames))]));
+      const old = this.pods.objects.get(this.#rollouts.next().value);
       if (old?.stage !== "ready") continue;
       yield this.#putPod(old, "terminating");
       const pod = this.#newPod(old.workload, old.nodeName);
       yield this.#putPod(pod, "unscheduled");
-      this.#podsByNode.get(old.nodeName)?.delete(old.name);
-      yield this.pods.remove(old.name);
+      yield this.#removePod(old);
       for (const stage of ["creating", "started", "ready"]) yield this.#putPod(pod, stage);
     }
   }
 
   #newPod(workload, nodeName) {
-    return newPod({ workload, nodeName, revision: Math.floor(Date.now() / REVISION_MS), createdAt: now() });
+    return newPod({ workload, nodeName, revision: this.#revisions[workload], createdAt: now() });
   }
 
   #putPod(pod, stage) {
-    const neighbours = this.#podsByNode.get(pod.nodeName);
-    if (!neighbours) return;
-    neighbours.add(pod.name);
+    if (!this.#podsByNode.has(pod.nodeName)) return;
+    this.#index(pod);
     this.pods.put(pod.name, { ...pod, stage, changedAt: now() });
+  }
+
+  #index({ name, nodeName, workload }) {
+    this.#podsByNode.get(nodeName).add(name);
+    (this.#podsByWorkload[workload] ??= new Set()).add(name);
+  }
+
+  #removePod({ name, nodeName, workload }) {
+    this.#podsByNode.get(nodeName)?.delete(name);
+    this.#podsByWorkload[workload].delete(name);
+    this.pods.remove(name);
   }
 
   #addMachine(machine) {
