@@ -1,10 +1,13 @@
+import { resolve } from "node:path";
+import { ConfigError } from "../config/config-error.js";
 import { loadConfig } from "../config/load-config.js";
+import type { Config } from "../config/types.js";
 import { systemClock } from "../support/clock.js";
 import { dryRun } from "./dry-run.js";
 import { limitHeapGrowth } from "./service/limit-heap-growth.js";
 import { runUntilSignalled } from "./service/run-until-signalled.js";
 import { startService, type Service } from "./service/service.js";
-import { watchFiles } from "./service/watch-files.js";
+import { watchFiles, type LastRead } from "./service/watch-files.js";
 
 export interface ServeFlags {
   readonly config: string;
@@ -16,18 +19,26 @@ export async function serve(flags: ServeFlags): Promise<number> {
   if (flags.dryRun) return dryRun(await loadConfig(flags.config));
   limitHeapGrowth();
   const ended = new AbortController();
-  const start = async (): Promise<Service> => {
-    const config = await loadConfig(flags.config);
-    const starting = startService(config, { advertiseHost: flags.advertiseHost, survivesStrayErrors: true });
-    let files = config.files;
+  let lastRead: LastRead = { files: [], startedAt: 0 };
+  const read = async (): Promise<Config> => {
+    const startedAt = systemClock.now();
+    try {
+      const config = await loadConfig(flags.config);
+      lastRead = { files: config.files, startedAt };
+      return config;
+    } catch (error) {
+      // A secret may arrive after the configuration that names it.
+      lastRead = { files: [resolve(flags.config), ...(error instanceof ConfigError ? error.files : [])], startedAt };
+      throw error;
+    }
+  };
+  const start = (): Promise<Service> => {
+    const options = { advertiseHost: flags.advertiseHost, survivesStrayErrors: true };
+    const starting = read().then((config) => startService(config, options));
     // It waits for the start, so that neither an early signal nor an early edit is lost.
-    const reload = async (): Promise<void> => {
-      const service = await starting.catch(() => undefined);
-      await service?.reload(() => loadConfig(flags.config));
-      files = service?.config().files ?? files;
-    };
+    const reload = async (): Promise<void> => (await starting.catch(() => undefined))?.reload(read);
     process.on("SIGHUP", () => void reload());
-    void watchFiles(() => files, reload, systemClock, ended.signal);
+    void watchFiles(() => lastRead, reload, systemClock, ended.signal);
     return starting;
   };
   try {

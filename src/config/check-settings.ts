@@ -61,5 +61,8 @@ function checkCluster({ kubernetes, state = {} }: PartialSettings, reading: Read
 
 async function checkReadable(file: string | undefined, path: KeyPath, reading: Reading): Promise<void> {
   if (file === undefined) return;
-  await readText(file).catch((error: unknown) => reading.error(path, cannotRead(file, error)));
+  await readText(file).catch((error: unknown) => {
+    reading.error(path, cannotRead(file, error));
+    reading.files.add(file);
+  });
 }

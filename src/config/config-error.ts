@@ -8,10 +8,14 @@ export class ConfigError extends Error {
   /** Each as `file:line:column: key: cause`, less the parts that are not known. */
   readonly problems: readonly string[];
 
-  constructor(problems: readonly string[]) {
+  /** The files that the configuration names, as far as it was read. Mending one of them may mend it. */
+  readonly files: readonly string[];
+
+  constructor(problems: readonly string[], files: readonly string[] = []) {
     const lines = problems.slice(0, MOST_PROBLEMS_SHOWN);
     if (problems.length > lines.length) lines.push(`and ${problems.length - lines.length} more`);
     super([`the configuration has ${plural(problems.length, "problem")}:`, ...lines].join("\n  "));
     this.problems = problems;
+    this.files = files;
   }
 }

@@ -58,7 +58,7 @@ export class Reading {
     const inOrder = (lines: Source["problems"]): string[] => [
       ...new Set(lines.toSorted((a, b) => a.offset - b.offset).map(({ text }) => text)),
     ];
-    if (problems.length > 0) throw new ConfigError(inOrder(problems));
+    if (problems.length > 0) throw new ConfigError(inOrder(problems), [...this.files]);
     return inOrder(this.#warnings.map((finding) => this.#describe(finding)));
   }
 

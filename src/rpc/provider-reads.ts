@@ -30,6 +30,8 @@ export type Read = (request: Buffer) => Buffer;
 export interface ReadSources {
   readonly config: () => Config;
   readonly groups: Groups;
+  /** False once another replica may have changed the groups. */
+  readonly isInCharge: () => boolean;
   readonly debugLines: (groupId: string) => DebugLines;
   readonly log: Logger;
   readonly redactor: Redactor;

@@ -1,5 +1,6 @@
 import { performance } from "node:perf_hooks";
 import { status, type handleUnaryCall, type Server, type ServerUnaryCall } from "@grpc/grpc-js";
+import { Refusal } from "../groups/refusal.js";
 import type { Logger } from "../support/log.js";
 import type { Redactor } from "../support/redactor.js";
 import { stackOf, statusOfError, type CallStatus } from "./call-status.js";
@@ -27,14 +28,14 @@ const TRACE_LEVEL = 10;
 
 /** Registers the CloudProvider methods. They take and give bytes, so each decodes only what it needs. */
 export function addProviderService(server: Server, sources: ReadSources, observeCall?: CallObserver): void {
-  const { log, redactor } = sources;
+  const { isInCharge, log, redactor } = sources;
   const contextOf = (method: string): MethodContext => ({ method, record: observeCall?.(method), log, redactor });
   const unchanged = (bytes: Buffer): Buffer => bytes;
   const register = (method: string, handler: Handler): void => {
     server.register(`/${PROVIDER_SERVICE}/${method}`, handler, unchanged, unchanged, "unary");
   };
   for (const [method, read] of Object.entries(providerReads(sources))) {
-    register(method, readHandler(read, contextOf(method)));
+    register(method, readHandler(read, isInCharge, contextOf(method)));
   }
   for (const [method, parse] of Object.entries(providerChanges(sources.groups))) {
     const context = contextOf(method);
@@ -44,11 +45,13 @@ export function addProviderService(server: Server, sources: ReadSources, observe
   }
 }
 
-function readHandler(read: Read, { method, record, log, redactor }: MethodContext): Handler {
+function readHandler(read: Read, isInCharge: () => boolean, { method, record, log, redactor }: MethodContext): Handler {
   return (call, respond) => {
     const startedAt = record ? performance.now() : 0;
     let code = status.OK;
     try {
+      // A leader that was paused finds calls waiting when it wakes, and its memory may be behind its successor's.
+      if (!isInCharge()) throw new Refusal("unavailable", "this replica is no longer the leader");
       respond(null, read(call.request));
     } catch (error) {
       const failure = statusOfError(error, redactor);

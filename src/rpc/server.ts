@@ -4,6 +4,7 @@ import { HealthImplementation } from "grpc-health-check";
 import type { ServerConfig } from "../config/types.js";
 import type { GroupReader } from "../groups/types.js";
 import type { Clock } from "../support/clock.js";
+import type { Certificates } from "./follow-certificates.js";
 import { GuardedServices } from "./guarded-services.js";
 import { listen } from "./listen.js";
 import type { ReadSources } from "./provider-reads.js";
@@ -22,22 +23,23 @@ export interface RpcServerOptions extends ReadSources {
     readonly definition: ServiceDefinition;
     readonly implementation: UntypedServiceImplementation;
   }[];
+  /** Those of `server.tls`, if it is set. */
+  readonly certificates: Certificates | undefined;
   readonly clock: Clock;
   readonly observeCall?: CallObserver;
 }
 
 export interface RpcServer {
   readonly port: number;
-  /** When the certificate in use expires, in milliseconds since the epoch. Undefined without TLS. */
-  certificateExpiry(): number | undefined;
   /** Frees the port and ends streams at once, and gives other calls in flight a few seconds to finish. */
   stop(): Promise<void>;
 }
 
 /** The address, the limits and whether there is TLS are read once. Everything else follows `config()`. */
 export async function startRpcServer(options: RpcServerOptions): Promise<RpcServer> {
-  const { config, groups, log, redactor, clock } = options;
+  const { config, certificates, groups, log, redactor, clock } = options;
   const settings = config().server;
+  if (settings.tls && !certificates) throw new Error("server.tls is set, but its files have not been read");
   const server = grpcServer(settings);
   addProviderService(server, options, options.observeCall);
   const services = new GuardedServices(server, log, redactor);
@@ -54,8 +56,7 @@ export async function startRpcServer(options: RpcServerOptions): Promise<RpcServ
     dropIfLingering(socket, clock);
     injector.injectConnection(socket);
   };
-  const gate =
-    settings.tls && (await openTlsGate({ paths: settings.tls, config: () => config().server, clock, log, admit }));
+  const gate = certificates && openTlsGate({ certificates, config: () => config().server, clock, log, admit });
   const listener = await listen(gate?.listener ?? createServer(admit), settings.address, log);
   const stopFollowing = gate?.follow();
   const unsubscribe = reportProviderHealth(health, groups);
@@ -73,11 +74,7 @@ export async function startRpcServer(options: RpcServerOptions): Promise<RpcServ
     server.forceShutdown();
   }
 
-  return {
-    port: listener.port,
-    certificateExpiry: () => gate?.certificateExpiry(),
-    stop: () => (stopped ??= stop()),
-  };
+  return { port: listener.port, stop: () => (stopped ??= stop()) };
 }
 
 function grpcServer({ maxMessageBytes, maxStreams, idleTimeoutMs }: ServerConfig): Server {

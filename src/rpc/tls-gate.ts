@@ -1,22 +1,21 @@
 import { constants } from "node:crypto";
 import type { Server } from "node:net";
 import { createServer, type SecureContextOptions, type TLSSocket } from "node:tls";
-import { isDeepStrictEqual } from "node:util";
-import type { ServerConfig, TlsConfig } from "../config/types.js";
+import type { ServerConfig } from "../config/types.js";
 import type { Clock } from "../support/clock.js";
 import type { Logger } from "../support/log.js";
-import { messageOf, plainText } from "../support/text.js";
-import { checkCertificateSet, readCertificateSet, type CertificateSet } from "./certificate-set.js";
+import { plainText } from "../support/text.js";
+import type { CertificateSet } from "./certificate-set.js";
 import { clientNames } from "./client-names.js";
+import type { Certificates } from "./follow-certificates.js";
 
-// Polling sees a Secret's symlink swap, an edit in place and a changed path alike.
 const CHECK_INTERVAL_MS = 1000;
 const HANDSHAKE_TIMEOUT_MS = 10_000;
 const REFUSAL_LOG_INTERVAL_MS = 60_000;
 const MOST_LOGGED_REFUSALS = 20;
 
 export interface TlsGateOptions {
-  readonly paths: TlsConfig;
+  readonly certificates: Certificates;
   readonly config: () => ServerConfig;
   readonly clock: Clock;
   readonly log: Logger;
@@ -27,19 +26,15 @@ export interface TlsGateOptions {
 export interface TlsGate {
   /** Not listening yet. */
   readonly listener: Server;
-  certificateExpiry(): number;
-  /** Starts to follow the files and the allow-list. Returns a function that ends it. */
+  /** Starts to follow the allow-list. Returns a function that ends it. */
   follow(): () => void;
 }
 
 /** Mutual TLS in front of the gRPC server. A client is judged once a connection, so no service can be left uncovered. */
-export async function openTlsGate({ paths, config, clock, log, admit }: TlsGateOptions): Promise<TlsGate> {
-  let current = await readCertificateSet(paths);
-  let expiresAt = checkCertificateSet(current, paths);
-  let lastProblem: string | undefined;
+export function openTlsGate({ certificates, config, clock, log, admit }: TlsGateOptions): TlsGate {
+  let current = certificates.current();
   const admitted = new Map<TLSSocket, readonly string[]>();
   const logRefusal = refusalLogger(clock, log);
-  if (expiresAt <= clock.now()) log.warn({ file: paths.cert }, "the server's certificate has expired");
 
   const listener = createServer({
     ...contextOptions(current),
@@ -47,6 +42,12 @@ export async function openTlsGate({ paths, config, clock, log, admit }: TlsGateO
     rejectUnauthorized: true,
     ALPNProtocols: ["h2"],
     handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
+  });
+  // Ahead of the server's own listener, which starts the handshake.
+  listener.prependListener("connection", () => {
+    if (current === certificates.current()) return;
+    current = certificates.current();
+    listener.setSecureContext(contextOptions(current));
   });
   listener.on("tlsClientError", (error: NodeJS.ErrnoException, socket) => {
     const reason = String(socket.authorizationError ?? error.code ?? error.message);
@@ -71,41 +72,16 @@ export async function openTlsGate({ paths, config, clock, log, admit }: TlsGateO
     return false;
   }
 
-  async function reload(): Promise<void> {
-    // A configuration that drops TLS cannot turn a running listener to plaintext.
-    paths = config().tls ?? paths;
-    try {
-      const next = await readCertificateSet(paths);
-      if (!isDeepStrictEqual(next, current)) {
-        const nextExpiresAt = checkCertificateSet(next, paths);
-        if (nextExpiresAt <= clock.now() && nextExpiresAt < expiresAt) {
-          throw new Error(`server.tls.cert (${paths.cert}) has expired`);
-        }
-        listener.setSecureContext(contextOptions(next));
-        current = next;
-        expiresAt = nextExpiresAt;
-        log.info({ expires: new Date(expiresAt).toISOString() }, "reloaded the TLS certificates");
-      }
-      lastProblem = undefined;
-    } catch (error) {
-      const problem = messageOf(error);
-      if (problem !== lastProblem) log.error({ error: problem }, "keeping the last good TLS certificates");
-      lastProblem = problem;
-    }
-  }
-
   function follow(): () => void {
-    let reloading: Promise<void> | undefined;
     const check = (): void => {
       cancel = clock.after(CHECK_INTERVAL_MS, check);
       for (const [socket, names] of admitted) keepIfAllowed(socket, names);
-      reloading ??= reload().finally(() => (reloading = undefined));
     };
     let cancel = clock.after(CHECK_INTERVAL_MS, check);
     return () => cancel();
   }
 
-  return { listener, certificateExpiry: () => expiresAt, follow };
+  return { listener, follow };
 }
 
 function contextOptions({ cert, key, clientCa }: CertificateSet): SecureContextOptions {

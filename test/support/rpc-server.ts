@@ -2,6 +2,7 @@ import { afterEach } from "@jest/globals";
 import type { ChannelOptions } from "@grpc/grpc-js";
 import type { Config, GroupConfig, ServerConfig } from "../../src/config/types.js";
 import type { ChangeContext, Groups, GroupView, MemberView, NodeIdentity } from "../../src/groups/types.js";
+import { followCertificates } from "../../src/rpc/follow-certificates.js";
 import { startRpcServer, type RpcServerOptions } from "../../src/rpc/server.js";
 import type { DebugLines } from "../../src/status/debug-lines.js";
 import { Redactor } from "../../src/support/redactor.js";
@@ -83,9 +84,12 @@ export async function serveViews(
   const { log, lines } = recordingLog(redactor);
   const clock = new FakeClock(Date.now());
   const debug: { lines: DebugLines } = { lines: { full: "the whole line", brief: "in brief" } };
+  const certificates = serverConfig.tls && (await followCertificates(serverConfig.tls, clock, log));
   const server = await startRpcServer({
     config: () => config,
+    certificates,
     groups,
+    isInCharge: () => true,
     debugLines: () => debug.lines,
     services: [],
     log,
@@ -93,12 +97,25 @@ export async function serveViews(
     clock,
     ...options,
   });
-  cleanups.push(() => Promise.all([server.stop(), clock.advance(10_000)]));
+  cleanups.push(() => Promise.all([certificates?.stop(), server.stop(), clock.advance(10_000)]));
   const address = `127.0.0.1:${server.port}`;
   const connect = (tls?: ClientTls, channelOptions?: ChannelOptions) => {
     const client = providerClient(address, tls, channelOptions);
     cleanups.push(client.close);
     return client;
   };
-  return { server, address, connect, client: connect(), serverConfig, groups, redactor, log, lines, clock, debug };
+  return {
+    server,
+    address,
+    connect,
+    client: connect(),
+    serverConfig,
+    certificates,
+    groups,
+    redactor,
+    log,
+    lines,
+    clock,
+    debug,
+  };
 }

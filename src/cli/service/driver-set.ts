@@ -36,7 +36,12 @@ export class DriverSet {
   }
 
   async close(graceMs: number): Promise<void> {
-    await Promise.all([...this.#current.values()].map((driver) => driver.close(graceMs)));
+    // One that a reload has just replaced may have calls in flight too.
+    const retired = new Promise((resolve) => {
+      const cancel = this.options.clock.after(graceMs, () => resolve(undefined));
+      void Promise.all(this.#retiring.values()).then(cancel).then(resolve);
+    });
+    await Promise.all([retired, ...[...this.#current.values()].map((driver) => driver.close(graceMs))]);
   }
 
   #guard(config: DriverConfig): GuardedDriver {

@@ -1,6 +1,7 @@
-import { connectCluster } from "../../cluster/client.js";
+import { connectCluster, type KubeClient } from "../../cluster/client.js";
 import { formatAddress } from "../../support/format-address.js";
 import type { Config } from "../../config/types.js";
+import { followCertificates, type Certificates } from "../../rpc/follow-certificates.js";
 import { startHttpServer } from "../../status/http-server.js";
 import { Metrics } from "../../status/metrics.js";
 import { systemClock as clock } from "../../support/clock.js";
@@ -10,6 +11,7 @@ import { messageOf } from "../../support/text.js";
 import type { Workloads } from "../../workloads/types.js";
 import { checkReloadable } from "./check-reloadable.js";
 import { campaign, takeCharge, type Role } from "./roles.js";
+import { openStorage, type Storage } from "./storage.js";
 import type { Term } from "./term.js";
 
 export interface ServiceOptions {
@@ -36,6 +38,12 @@ export interface Service {
 export async function startService(initial: Config, options: ServiceOptions = {}): Promise<Service> {
   let config = initial;
   let role: Role | undefined;
+  // These outlast a term. A standby learns at its start, not at a takeover, that its certificates are no good, and a
+  // replica that regains the lead still has the last good ones, and its drivers' files.
+  let certificates: Certificates | undefined;
+  let client: KubeClient | undefined;
+  let storage: Storage | undefined;
+  let http: Awaited<ReturnType<typeof startHttpServer>> | undefined;
   const redactor = new Redactor();
   const log = createLogger(config.logLevel, redactor);
   const takeUp = (next: Config): void => {
@@ -59,7 +67,7 @@ export async function startService(initial: Config, options: ServiceOptions = {}
   const metrics = new Metrics({
     model,
     watches: () => term()?.watches() ?? {},
-    certificateExpiry: () => term()?.rpc.certificateExpiry(),
+    certificateExpiry: () => certificates?.expiresAt(),
     isLeader: () => term() !== undefined,
     clock,
   });
@@ -69,32 +77,32 @@ export async function startService(initial: Config, options: ServiceOptions = {}
     return views.some(({ notLoaded }) => notLoaded === undefined) || "no group has loaded";
   };
 
-  const { kubernetes } = config;
-  const client = kubernetes && (await connectCluster(kubernetes));
-  const http = await startHttpServer({ config: () => config.http, model, ready, metrics, log }).catch(
-    (error: unknown) => {
-      client?.close();
-      throw error;
-    },
-  );
   let stopped: Promise<void> | undefined;
   const stop = async (): Promise<void> => {
     await role?.stop();
-    await http.stop();
+    await storage?.close();
+    await http?.stop();
     client?.close();
+    certificates?.stop();
   };
 
   let failed: (error: unknown) => void = () => undefined;
   const failure = new Promise<unknown>((resolve) => (failed = resolve));
   const began = ({ rpc }: Term): void => {
     const address = formatAddress({ ...config.server.address, port: rpc.port });
-    const httpAddress = formatAddress({ ...config.http.address, port: http.port });
+    const httpAddress = formatAddress({ ...config.http.address, port: http?.port ?? 0 });
     log.info({ address, httpAddress, tls: config.server.tls !== undefined }, "serving");
   };
-  const shared = { ...options, config: () => config, client, clock, log, redactor, metrics, began, failed };
   try {
+    const { server, kubernetes } = config;
+    certificates = server.tls && (await followCertificates(server.tls, clock, log));
+    client = kubernetes && (await connectCluster(kubernetes));
+    storage = await openStorage(config, client);
+    http = await startHttpServer({ config: () => config.http, model, ready, metrics, log });
+    const parts = { client, storage, certificates, clock, log, redactor, metrics };
+    const shared = { ...options, ...parts, config: () => config, began, failed };
     role =
-      client && kubernetes.leaderElection
+      client && kubernetes?.leaderElection
         ? campaign({ ...shared, client, namespace: kubernetes.namespace })
         : await takeCharge(shared);
   } catch (error) {

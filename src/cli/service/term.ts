@@ -5,6 +5,7 @@ import { watchWorkloads } from "../../cluster/watch-workloads.js";
 import type { Config, DriverConfig } from "../../config/types.js";
 import type { SimulatedOpenContext } from "../../drivers/simulated/index.js";
 import { Engine } from "../../groups/engine.js";
+import type { Certificates } from "../../rpc/follow-certificates.js";
 import { startRpcServer, type RpcServer } from "../../rpc/server.js";
 import { statusService } from "../../rpc/status-service.js";
 import type { Metrics } from "../../status/metrics.js";
@@ -16,7 +17,7 @@ import type { Redactor } from "../../support/redactor.js";
 import type { Workloads } from "../../workloads/types.js";
 import { unwatchedWorkloads } from "../../workloads/unwatched.js";
 import { DriverSet } from "./driver-set.js";
-import { openStorage } from "./storage.js";
+import type { Storage } from "./storage.js";
 import { waitUntil } from "./wait-until.js";
 
 // The port opens when the groups have loaded, but one slow driver must not keep the others from the autoscaler.
@@ -28,6 +29,8 @@ const HANDOVER_DRIVER_GRACE_MS = 500;
 export interface TermOptions {
   readonly config: () => Config;
   readonly client?: KubeClient;
+  readonly storage: Storage;
+  readonly certificates: Certificates | undefined;
   readonly clock: Clock;
   readonly log: Logger;
   readonly redactor: Redactor;
@@ -49,9 +52,8 @@ export interface Term {
 }
 
 export async function startTerm(options: TermOptions): Promise<Term> {
-  const { config, client, clock, log, redactor, metrics, mayAct } = options;
+  const { config, client, storage, certificates, clock, log, redactor, metrics, mayAct } = options;
   const { clusterName, kubernetes } = config();
-  const storage = await openStorage(config(), client);
   const cluster = client && openClusterLink({ client, clusterName, clock, log, redactor });
   const podWatch =
     cluster && kubernetes?.watchPods ? watchWorkloads({ client, nodes: cluster.nodes, clock, log }) : undefined;
@@ -93,14 +95,15 @@ export async function startTerm(options: TermOptions): Promise<Term> {
     await drivers.close(kubernetes?.leaderElection ? HANDOVER_DRIVER_GRACE_MS : DRIVER_GRACE_MS);
     podWatch?.stop();
     cluster?.stop();
-    await storage.close();
   };
 
   try {
     await waitForGroups(engine, clock);
     const rpc = await startRpcServer({
       config,
+      certificates,
       groups: engine,
+      isInCharge: mayAct,
       debugLines: (groupId) => model.debugLines(groupId),
       services: [statusService(model)],
       observeCall: (method) => metrics.observeCall(method),

@@ -2,8 +2,17 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { status as codes } from "@grpc/grpc-js";
 import { describe, expect, test } from "@jest/globals";
+import { writeMutualTls } from "../../support/certificates.js";
 import { eventually } from "../../support/eventually.js";
-import { runKubellows, startKubellows, writeConfig, type Kubellows } from "../../support/kubellows-process.js";
+import { FakeApiServer, refuse } from "../../support/fake-api-server.js";
+import {
+  runKubellows,
+  spawnKubellows,
+  startKubellows,
+  writeConfig,
+  type Kubellows,
+} from "../../support/kubellows-process.js";
+import { providerClient } from "../../support/provider-client.js";
 import { scratchDirectory } from "../../support/scratch.js";
 
 const group = (id: string, more = {}) => ({
@@ -98,9 +107,11 @@ describe("a damaged state file", () => {
   });
 });
 
-test("SIGTERM lets a driver call finish, closes the driver and exits with 0", async () => {
-  const server = await startKubellows(
-    configWithDriver(`export default { kind: "machines", open: (_, { log }) => ({
+test.each(["in use", "just replaced"])(
+  "SIGTERM lets a driver that is %s finish and close, and exits with 0",
+  async (state) => {
+    const server = await startKubellows(
+      configWithDriver(`export default { kind: "machines", open: (_, { log }) => ({
       list: async () => [],
       create: async () => {
         const stopping = new Promise((resolve) => process.once("SIGTERM", resolve));
@@ -112,13 +123,18 @@ test("SIGTERM lets a driver call finish, closes the driver and exits with 0", as
       delete: async () => {},
       close: () => log.info("closed"),
     }) };`),
-  );
-  await server.client.increaseSize("workers", 1);
-  await eventually(() => expect(server.output.stderr).toContain("create began"));
-  expect(await server.stop()).toBe(0);
-  const fromDriver = server.logLines().filter(({ driver }) => driver === "lab");
-  expect(fromDriver.map(({ msg }) => msg)).toEqual(["create began", "create ended", "closed"]);
-});
+    );
+    await server.client.increaseSize("workers", 1);
+    await eventually(() => expect(server.output.stderr).toContain("create began"));
+    if (state === "just replaced") {
+      writeConfig(settings({ drivers: { other: { use: "simulated" } }, groups: [] }), dirname(server.configFile));
+      await eventually(() => expect(server.output.stderr).toContain("configuration reloaded"));
+    }
+    expect(await server.stop()).toBe(0);
+    const fromDriver = server.logLines().filter(({ driver }) => driver === "lab");
+    expect(fromDriver.map(({ msg }) => msg)).toEqual(["create began", "create ended", "closed"]);
+  },
+);
 
 test("a driver that throws outside any call neither stops the server nor leaks its secret", async () => {
   const source = `export default { kind: "machines", open: ({ key }) => ({
@@ -177,6 +193,23 @@ describe("a reload", () => {
     await eventually(() => expect(server.output.stderr).toContain("configuration reloaded"));
   });
 
+  test("that lacked a file is made again when the file arrives", async () => {
+    const server = await startKubellows(settings());
+    rewrite(server, { groups: [group("workers", { maxSize: 9, userData: { file: "late.txt" } })] });
+    await eventually(() => expect(server.output.stderr).toMatch(/late.txt: there is no such file/));
+    writeFileSync(join(dirname(server.configFile), "late.txt"), "#cloud-config");
+    await eventually(async () => expect(await maxSizes(server)).toEqual([["workers", 9]]));
+  });
+
+  test.each(["an edit", "a SIGHUP"])("follows %s that came while the drivers were loading", async (event) => {
+    const configFile = configWithDriver(`import { appendFileSync } from "node:fs";
+      if (${event === "an edit"}) appendFileSync(new URL("kubellows.json", import.meta.url), " ");
+      else process.kill(process.pid, "SIGHUP");
+      export default { kind: "machines", open: () => ({ list: async () => [], create() {}, delete() {} }) };`);
+    const server = await startKubellows(configFile);
+    await eventually(() => expect(server.output.stderr).toContain("configuration reloaded"));
+  });
+
   test.each([
     ["has an error", { groups: [group("workers", { maxSize: 9 }), group("Bad Id")] }, /groups\[1]\.id/],
     [
@@ -197,6 +230,61 @@ describe("a reload", () => {
     expect(await (await fetch(`${server.httpUrl}/metrics`)).text()).toContain(
       "kubellows_config_last_reload_successful 0",
     );
+  });
+});
+
+describe("under leader election", () => {
+  async function replica() {
+    const api = await FakeApiServer.start();
+    const tls = await writeMutualTls(scratchDirectory());
+    const driver = join(scratchDirectory(), "driver.mjs");
+    writeFileSync(
+      driver,
+      `import { appendFileSync, readFileSync } from "node:fs";
+      export default { kind: "machines", open: (_, { directory, log }) => {
+        appendFileSync(directory + "/opens", "x");
+        log.info("opens: " + readFileSync(directory + "/opens").length);
+        return { list: async () => [], create() {}, delete() {} };
+      } };`,
+    );
+    const configFile = writeConfig(
+      settings({
+        drivers: { lab: { use: driver } },
+        server: { tls: tls.server },
+        kubernetes: { kubeconfig: api.kubeconfig, leaderElection: true, watchPods: false },
+        state: { configMaps: true },
+      }),
+    );
+    const withholdLease = () => {
+      api.intercept = ({ path }, response) => path.includes("/kube-system/leases") && refuse(response, 404, "NotFound");
+    };
+    return { api, tls, configFile, withholdLease };
+  }
+
+  test("a standby with a broken certificate does not start", async () => {
+    const { api, tls, configFile, withholdLease } = await replica();
+    withholdLease();
+    writeFileSync(tls.server.cert, "half");
+    const { exited, output } = spawnKubellows(["serve", "--config", configFile]);
+    expect([await exited.finally(api.stop), output.stderr]).toEqual([1, expect.stringContaining("server.tls.cert")]);
+  });
+
+  test("a replica that regains the lead still has its last good certificate and its driver's files", async () => {
+    const { api, tls, configFile, withholdLease } = await replica();
+    const server = await startKubellows(configFile, { tls: tls.client });
+    await eventually(() => server.client.refresh());
+    writeFileSync(tls.server.cert, "half");
+    withholdLease();
+    await eventually(() => expect(server.output.stderr).toContain("no longer the leader"));
+    api.intercept = undefined;
+
+    const terms = () => server.logLines().filter(({ msg }) => msg === "serving");
+    await eventually(() => expect(terms()).toHaveLength(2));
+    const client = providerClient(String(terms()[1].address), tls.client);
+    await eventually(() => client.refresh()).finally(client.close);
+    await eventually(() => expect(server.output.stderr).toContain("opens: 2"));
+    expect(await server.stop()).toBe(0);
+    await api.stop();
   });
 });
 

@@ -21,6 +21,19 @@ describe("the server", () => {
     expect(await healthOf(client, PROVIDER_SERVICE)).toBe("SERVING");
   });
 
+  it("answers no read from the moment that it is not in charge", async () => {
+    let inCharge = true;
+    const { client } = await serveViews(undefined, { isInCharge: () => inCharge });
+    expect(await client.targetSize("workers")).toBe(0);
+    inCharge = false;
+    for (const read of [() => client.targetSize("workers"), () => client.nodeGroups(), () => client.refresh()]) {
+      await expect(read()).rejects.toMatchObject({
+        code: status.UNAVAILABLE,
+        details: "this replica is no longer the leader",
+      });
+    }
+  });
+
   it("guards the other services against bad bytes and their own faults", async () => {
     const definition = { check: { ...health.Check, path: "/test.Other/Check" } };
     const implementation = { check: () => Promise.reject(new Error("bad hunter22")) };

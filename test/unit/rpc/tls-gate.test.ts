@@ -104,14 +104,14 @@ describe("mutual TLS", () => {
     const year = new Date().getFullYear();
     const [soon, later] = [new Date(year + 2, 0), new Date(year + 3, 0)];
     const before = await publish("v1", soon);
-    const { connect, clock, server } = await serveViews(undefined, { server: { tls: { cert, key, clientCa } } });
+    const { connect, clock, certificates } = await serveViews(undefined, { server: { tls: { cert, key, clientCa } } });
     const open = connect(before);
     await open.refresh();
-    expect(server.certificateExpiry()).toBe(soon.getTime());
+    expect(certificates?.expiresAt()).toBe(soon.getTime());
 
     const after = await publish("v2", later);
     await clock.advance(1000);
-    await eventually(() => expect(server.certificateExpiry()).toBe(later.getTime()));
+    await eventually(() => expect(certificates?.expiresAt()).toBe(later.getTime()));
     await connect(after).refresh();
     await open.refresh();
     await expectNothingFor(connect({ ...before, ca: after.ca }));
