@@ -146,7 +146,12 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
 
   /** An API server that has lost etcd still serves watches from its cache, with no events. It cannot serve a list. */
   async #probe(): Promise<void> {
-    await this.#getPage({ limit: 1 }, SILENCE_MS);
+    const { metadata } = await this.#getPage({ limit: 1 }, SILENCE_MS);
+    // After etcd was restored from a backup, a watch from our version would be accepted, and stay silent until then.
+    if (Number(metadata.resourceVersion) < Number(this.#version)) {
+      this.#version = undefined;
+      throw new Error(`GET ${this.#options.path}: the cluster has gone back to an earlier version`);
+    }
   }
 
   async #getPage(paging: Query, timeoutMs = PAGE_TIMEOUT_MS): Promise<Page> {

@@ -129,10 +129,11 @@ describe("a watch", () => {
     const { seen, opened } = start();
     await opened();
     const [stream] = api.watches.keys();
-    stream?.write(`${JSON.stringify({ type: "BOOKMARK", object: { metadata: { resourceVersion: "77" } } })}\n`);
+    const { resourceVersion } = api.put("/api/v1/nodes", { metadata: { name: "elsewhere" } }).metadata;
+    stream?.write(`${JSON.stringify({ type: "BOOKMARK", object: { metadata: { resourceVersion } } })}\n`);
     api.endWatches();
     await inTime(() => expect(seen.opens).toBe(2));
-    expect(watchCalls()[1]?.query).toMatchObject({ resourceVersion: "77", allowWatchBookmarks: "true" });
+    expect(watchCalls()[1]?.query).toMatchObject({ resourceVersion, allowWatchBookmarks: "true" });
   });
 
   test("survives handlers that throw, and logs each cause once", async () => {
@@ -208,6 +209,19 @@ describe("a second list", () => {
     for (const stream of api.watches.keys()) stream.write(`${line}\n`);
     await inTime(() => expect(states).toEqual(["fresh", "stale", "fresh"]));
     expect(listCalls()).toHaveLength(2);
+  });
+
+  test("follows a cluster that went back to an earlier version without saying so", async () => {
+    putPods(3);
+    const { watch, states, opened } = start();
+    await opened();
+    const restored = { metadata: { resourceVersion: "2" }, items: api.list(PODS).slice(0, 1) };
+    api.intercept = ({ query }, response) =>
+      query.watch ? (response.writeHead(200).flushHeaders(), true) : answer(response, 200, restored);
+    api.endWatches();
+    await inTime(() =>
+      expect([states, [...watch.records.keys()]]).toEqual([["fresh", "stale", "fresh"], ["shop/pod-0"]]),
+    );
   });
 
   test("that is answered with something else deletes nothing", async () => {
