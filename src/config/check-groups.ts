@@ -1,3 +1,4 @@
+import { GROUP_LABEL } from "../groups/labels.js";
 import { formatDuration } from "../support/duration.js";
 import { formatQuantity } from "../support/quantity.js";
 import { isPlainMap, valueAt, type KeyPath } from "./key-path.js";
@@ -35,7 +36,7 @@ export function checkGroups({ groups, drivers }: PartialSettings, reading: Readi
     }
     checkResourceNames(template, [...at, "template"], reading);
     checkAmounts(template, [...at, "template"], reading);
-    checkLabelsAndTaints(template, [...at, "template"], reading);
+    checkLabelsAndTaints(group, [...at, "template"], reading);
     warnOfAutoscalerTraps(group, at, reading);
   }
 }
@@ -75,7 +76,8 @@ function checkAmounts({ capacity, reserved = {} }: Template, at: KeyPath, readin
   }
 }
 
-function checkLabelsAndTaints({ taints = [] }: Template, at: KeyPath, reading: Reading): void {
+function checkLabelsAndTaints({ id, template = {} }: Group, at: KeyPath, reading: Reading): void {
+  const { taints = [] } = template;
   const labels = valueAt(reading.source.value, [...at, "labels"]);
   for (const [key, value] of Object.entries(isPlainMap(labels) ? labels : {})) {
     const path = [...at, "labels", key];
@@ -83,6 +85,8 @@ function checkLabelsAndTaints({ taints = [] }: Template, at: KeyPath, reading: R
       reading.error(path, `the key ${LABEL_KEY_RULE}`);
     } else if (key === "kubernetes.io/hostname") {
       reading.error(path, "differs from Node to Node, and the kubelet sets it; remove it");
+    } else if (key === GROUP_LABEL && id !== undefined && (template.labels?.[key] ?? id) !== id) {
+      reading.error(path, "is always the group's id, and kubellows sets it; remove it");
     } else if (value === null) {
       reading.error(path, 'null is ambiguous: write "" for an empty value, or "null" for that word');
     }

@@ -10,6 +10,8 @@ import { describeYamlError } from "./yaml-errors.js";
 const MAX_VALUES = 200_000;
 const MAX_EXPANDED_TEXT = 16 * 2 ** 20;
 const MAX_DEPTH = 64;
+// Each value is noted under all the keys above it. This much of that is free, and the rest counts as expanded text.
+const ORDINARY_PATH_LENGTH = 200;
 // One slip throws the parser off for many lines.
 const MOST_SYNTAX_ERRORS = 5;
 
@@ -115,7 +117,9 @@ class Expansion {
   expand(nodeOrAlias: unknown, path: KeyPath, depth: number): unknown {
     const node = this.#enter(nodeOrAlias, depth);
     const child = (key: string | number, at: unknown, value: unknown): unknown => {
-      this.offsets.set(JSON.stringify([...path, key]), startOf(at));
+      const id = JSON.stringify([...path, key]);
+      this.#textLength += Math.max(id.length - ORDINARY_PATH_LENGTH, 0);
+      this.offsets.set(id, startOf(at));
       return this.expand(value, [...path, key], depth + 1);
     };
     if (isSeq(node)) return node.items.map((item, index) => child(index, item, item));

@@ -199,6 +199,7 @@ groups:
     [{ template: { labels: { a: null } } }, /null is ambiguous/],
     [{ template: { labels: ["a=b"] } }, /must be a map/],
     [{ template: { labels: { "kubernetes.io/hostname": "a" } } }, /differs from Node to Node/],
+    [{ template: { labels: { "kubellows.dev/group": "other" } } }, /is always the group's id/],
     [{ template: { taints: ["a=b"] } }, /must be key=value:Effect/],
     [{ template: { taints: ["a=b:noschedule"] } }, /effect: is not a known value; the choices are NoSchedule/],
     [{ template: { taints: [{ key: "a", efect: "NoSchedule" }] } }, /did you mean effect\?/],

@@ -100,6 +100,7 @@ describe("a file that cannot be read", () => {
     ["an alias bomb", bomb("[x]", (aliases) => `[${aliases}]`), /with aliases expanded/],
     ["a merge bomb", bomb("{}", (aliases) => `{ <<: [${aliases}] }`), /with aliases expanded/],
     ["a long text, many times", `x-a: &a ${"a".repeat(500_000)}\nx-b: [${"*a,".repeat(40)}]`, /with aliases expanded/],
+    ["a long key above many values", `? ${"k".repeat(500_000)}\n: [${"1,".repeat(40)}]`, /or 16 MiB/],
     ["an alias of itself", "x-a: &a [*a]", /refers to itself/],
     ["a merge of itself", "x-a: &a { <<: *a }", /refers to itself/],
     ["deep nesting", "[".repeat(200) + "]".repeat(200), /nested/],
