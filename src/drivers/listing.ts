@@ -19,7 +19,13 @@ const optionalText = z
   .transform((text) => text || undefined);
 
 const errorSchema = z
-  .object({ code: z.string().min(1), message: z.string().default("") })
+  .object({
+    code: z.string().min(1),
+    message: z
+      .string()
+      .nullish()
+      .transform((text) => text ?? ""),
+  })
   .nullish()
   .transform((error) => error ?? undefined);
 
