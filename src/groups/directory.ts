@@ -14,8 +14,8 @@ export class Directory {
   /** `keepsGone` is false for a pool, where the Node of a host that is off belongs to no group. */
   publish(groupId: string, roster: Roster, keepsGone: boolean): void {
     this.#rosters.set(groupId, roster);
-    this.#ids.publish(groupId, new Set(roster.byId.keys()));
-    this.#nodeNames.publish(groupId, new Set(roster.byNodeName.keys()));
+    this.#ids.publish(groupId, roster.byId);
+    this.#nodeNames.publish(groupId, roster.byNodeName);
     this.#goneIds.publish(groupId, keepsGone ? roster.goneIds : NOTHING);
   }
 

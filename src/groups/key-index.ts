@@ -1,27 +1,30 @@
 const NOBODY: readonly string[] = [];
 
+/** A set, or a map for its keys. */
+type Keys = Pick<ReadonlyMap<string, unknown>, "size" | "has" | "keys">;
+
 /** Which groups hold a key, such as an instance id. */
 export class KeyIndex {
   readonly #holders = new Map<string, readonly string[]>();
-  readonly #published = new Map<string, ReadonlySet<string>>();
+  readonly #published = new Map<string, Keys>();
 
   holders(key: string): readonly string[] {
     return this.#holders.get(key) ?? NOBODY;
   }
 
   /** Replaces the group's keys. Returns the other groups that hold a key which it took up or gave up. */
-  publish(groupId: string, keys: ReadonlySet<string>): Set<string> {
-    const before = this.#published.get(groupId) ?? new Set();
+  publish(groupId: string, keys: Keys): Set<string> {
+    const before = this.#published.get(groupId) ?? new Set<string>();
     const affected = new Set<string>();
     const set = (key: string, held: boolean): void => {
       const others = this.holders(key).filter((holder) => holder !== groupId);
       for (const other of others) affected.add(other);
-      if (held) this.#holders.set(key, [...others, groupId]);
+      if (held) this.#holders.set(key, others.concat(groupId));
       else if (others.length > 0) this.#holders.set(key, others);
       else this.#holders.delete(key);
     };
-    for (const key of before) if (!keys.has(key)) set(key, false);
-    for (const key of keys) if (!before.has(key)) set(key, true);
+    for (const key of before.keys()) if (!keys.has(key)) set(key, false);
+    for (const key of keys.keys()) if (!before.has(key)) set(key, true);
     if (keys.size > 0) this.#published.set(groupId, keys);
     else this.#published.delete(groupId);
     return affected;

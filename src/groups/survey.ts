@@ -85,8 +85,8 @@ export function surveyOf(record: GroupRecord, rules: KindRules, world: World): S
     const copies = listing?.byName.get(member.machineName) ?? [];
     const machine = copies.find(({ id }) => id === member.machineId) ?? copies[0];
     const candidate = nodes && nodeOfMember(member, machine, nodes, world, isFreeFor(member.machineName));
-    const claims = member.deleting ? [] : claimsOf([...(member.ids ?? []), machine?.providerId], candidate);
-    if (rules.reusesMachines) claims.push(machineClaim(member.machineName));
+    const own = member.deleting ? [] : claimsOfMember(member, machine?.providerId, candidate);
+    const claims = rules.reusesMachines ? [...own, machineClaim(member.machineName)] : own;
     return { member, machine, copies: copies.length, candidate, claims };
   });
   const memberClaims = countClaims(matches);
@@ -104,8 +104,10 @@ export function surveyOf(record: GroupRecord, rules: KindRules, world: World): S
   });
 
   const held = new Set(record.members.map((member) => (isForeign(member) ? undefined : member.machineName)));
-  const unheld = [...(listing?.byName ?? [])].flatMap(([name, [machine, ...others]]) => {
-    if (held.has(name) || !machine) return [];
+  const unheldNames = [...(listing?.byName.keys() ?? [])].filter((name) => !held.has(name));
+  const unheld = unheldNames.flatMap((name) => {
+    const [machine, ...others] = listing?.byName.get(name) ?? [];
+    if (!machine) return [];
     const node = nodes && findNode(nodes, [placeholderId(world, name)], machine, name, isFreeFor(name));
     const claims = claimsOf([machine.providerId], node);
     if (rules.reusesMachines) claims.push(machineClaim(name));
@@ -117,7 +119,9 @@ export function surveyOf(record: GroupRecord, rules: KindRules, world: World): S
     contested: claims.find((claim) => isShared(claim, (strayClaims.get(claim) ?? 0) + (memberClaims.get(claim) ?? 0))),
   }));
 
-  return { record, rules, members, strays, claims: new Set([...memberClaims.keys(), ...retired.keys()]) };
+  const claims = new Set(memberClaims.keys());
+  for (const claim of retired.keys()) claims.add(claim);
+  return { record, rules, members, strays, claims };
 }
 
 function nodeOfMember(
@@ -139,6 +143,17 @@ function nodeOfMember(
   return (
     findNode(nodes, [...ownIds, placeholderId(world, member.name)], machine, member.machineName, isEligible) ?? known
   );
+}
+
+// A pass surveys every member, and making and hashing these strings afresh would be most of its time.
+const knownClaims = new WeakMap<Member, { listedId?: string; node?: NodeRecord; claims: readonly string[] }>();
+
+function claimsOfMember(member: Member, listedId: string | undefined, node: NodeRecord | undefined): readonly string[] {
+  const known = knownClaims.get(member);
+  if (known && known.listedId === listedId && known.node === node) return known.claims;
+  const claims = claimsOf([...(member.ids ?? []), listedId], node);
+  knownClaims.set(member, { listedId, node, claims });
+  return claims;
 }
 
 function claimsOf(ids: readonly (string | undefined)[], node: NodeRecord | undefined): string[] {
