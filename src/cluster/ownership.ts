@@ -1,5 +1,6 @@
+import { GROUP_LABEL } from "../support/group-label.js";
+
 const OWNER_LABEL = "kubellows.dev/owner";
-const GROUP_LABEL = "kubellows.dev/group";
 
 interface Labelled {
   readonly labels?: Readonly<Record<string, string>>;

@@ -1,6 +1,3 @@
-/** On templates and on joined Nodes, with the group's id as its value. */
-export const GROUP_LABEL = "kubellows.dev/group";
-
 /** The autoscaler's own mark on a Node that is on its way out. It does not count such a Node as unready. */
 export const TO_BE_DELETED_TAINT = "ToBeDeletedByClusterAutoscaler";
 

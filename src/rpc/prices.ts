@@ -1,7 +1,7 @@
 import type { PricingConfig } from "../config/types.js";
 import type { ExternalGrpcNode, PricingNodePriceRequest, PricingPodPriceRequest } from "../generated/externalgrpc.js";
 import { Pod, type Container, type PodSpec, type Quantity, type Time } from "../generated/kubernetes.js";
-import { GROUP_LABEL } from "../groups/labels.js";
+import { GROUP_LABEL } from "../support/group-label.js";
 import { Refusal } from "../groups/refusal.js";
 import type { GroupReader, GroupView } from "../groups/types.js";
 import { parseQuantity, type Resources } from "../support/quantity.js";
