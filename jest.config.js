@@ -9,6 +9,8 @@ const shared = {
 
 export default {
   testTimeout: 60_000,
+  // The default leaves a core free, which on two cores means one file at a time.
+  maxWorkers: "100%",
   projects: [
     { ...shared, displayName: "unit", testMatch: ["<rootDir>/test/unit/**/*.test.ts"] },
     { ...shared, displayName: "e2e", testMatch: ["<rootDir>/test/e2e/**/*.test.ts"] },
