@@ -5,5 +5,5 @@ import { setFlagsFromString } from "node:v8";
  * pods leaves garbage enough to get there, and a container's limit would have to allow for it.
  */
 export function limitHeapGrowth(): void {
-  setFlagsFromString("--heap-growing-percent=30");
+  setFlagsFromString("--heap-growing-percent=15");
 }
