@@ -88,7 +88,8 @@ export async function oneGroup(rig) {
 
   async function grow() {
     await server.client.increaseSize(id, 100);
-    const hasGrown = async () => assert.match((await server.client.nodeGroups())[0].debug, / 5100\/5100 nodes ready/);
+    const hasGrown = async () =>
+      assert((await server.client.nodeGroups())[0].debug.startsWith(`${id}: ${size.nodes + 100}/`));
     await eventually(hasGrown, { timeoutMs: 120_000, intervalMs: 250 });
   }
   const sizeFree = loopOf(size).filter(({ method }) => method !== "NodeGroupTargetSize");
