@@ -4,6 +4,7 @@ import { z } from "zod";
 
 // A schema takes no argument but the value, so the directory travels beside the call.
 const currentDirectory = new AsyncLocalStorage<string>();
+let runsUnderWay = 0;
 
 /** The configuration file's directory while a schema runs, and the working directory at any other time. */
 export function configDirectory(): string {
@@ -12,7 +13,19 @@ export function configDirectory(): string {
 
 /** Runs schemas, asynchronous ones too, with `directory` as their `configDirectory()`. */
 export function withConfigDirectory<T>(directory: string, run: () => T): T {
-  return currentDirectory.run(directory, run);
+  let result: T | undefined;
+  runsUnderWay++;
+  try {
+    return (result = currentDirectory.run(directory, run));
+  } finally {
+    if (result instanceof Promise) void result.then(endRun, endRun);
+    else endRun();
+  }
+}
+
+// Before Node 24, a storage that is left enabled hooks every promise and tick, which slows each RPC.
+function endRun(): void {
+  if (--runsUnderWay === 0) currentDirectory.disable();
 }
 
 /** A schema for a path option. It gives an absolute path, resolved against the configuration file's directory. */
