@@ -13,8 +13,10 @@ import { LoginRefused, type PowerSwitch } from "./power-switch.js";
 const PATIENCE_WITH_FAILING_HOST_MS = 1000;
 
 interface Entry<Host> {
-  host: Host;
+  readonly host: Host;
   readonly power: HostPower;
+  /** Aborted when the host's configuration changes. */
+  readonly retired: AbortController;
   last?: Machine;
   /** A reading of a host that failed before. It may outlast the listing that began it. */
   retry?: Promise<Machine>;
@@ -45,6 +47,7 @@ export class HostPool<Host extends PoolHost> implements PoolBackend<PoolMachine<
     setMaxListeners(0, signal);
     const machines = await Promise.all(
       group.machine.hosts.map(async (host): Promise<Machine> => {
+        this.#retireIfChanged(host);
         if (host.disabled) return { name: host.name, state: "unknown", disabled: true };
         const entry = this.#entryOf(host);
         return entry.last?.error ? this.#retry(entry, entry.last) : this.#read(entry, this.#reads, signal);
@@ -58,11 +61,13 @@ export class HostPool<Host extends PoolHost> implements PoolBackend<PoolMachine<
   }
 
   async powerOn({ name }: MachineRef, { group, signal }: CallContext<PoolMachine<Host>>): Promise<void> {
-    await this.#switchable(name, group.machine).powerOn(signal);
+    const { power, retired } = this.#switchable(name, group.machine);
+    await power.powerOn(AbortSignal.any([signal, retired.signal]));
   }
 
   async powerOff({ name }: MachineRef, { group, signal }: CallContext<PoolMachine<Host>>): Promise<void> {
-    await this.#switchable(name, group.machine).powerOff(signal);
+    const { power, retired } = this.#switchable(name, group.machine);
+    await power.powerOff(AbortSignal.any([signal, retired.signal]));
   }
 
   async close(): Promise<void> {
@@ -70,28 +75,30 @@ export class HostPool<Host extends PoolHost> implements PoolBackend<PoolMachine<
     await Promise.all([...this.#entries.values()].map(({ power }) => power.link.close()));
   }
 
-  #switchable(name: string, { hosts }: PoolMachine<Host>): HostPower {
+  #switchable(name: string, { hosts }: PoolMachine<Host>): Entry<Host> {
     const host = hosts.find((candidate) => candidate.name === name);
     if (!host) throw new DriverError("rejected", `${name} is not one of the group's hosts`);
+    this.#retireIfChanged(host);
     if (host.disabled) throw new DriverError("rejected", `${name} is disabled, so it is not switched`);
-    return this.#entryOf(host).power;
+    return this.#entryOf(host);
+  }
+
+  /** A change under way must not go on to force off a host that is now disabled, or whatever is at a new address. */
+  #retireIfChanged(host: Host): void {
+    const entry = this.#entries.get(host.name);
+    if (!entry || isDeepStrictEqual(entry.host, host)) return;
+    this.#entries.delete(host.name);
+    entry.retired.abort(new Error(`the configuration of ${host.name} has changed`));
+    void entry.power.link.close();
   }
 
   #entryOf(host: Host): Entry<Host> {
+    const known = this.#entries.get(host.name);
+    if (known) return known;
     const { options, clock, log } = this;
-    const newLink = (): HostLink => new HostLink(() => this.connect(host), options.hostTimeout, clock);
-    const entry = this.#entries.get(host.name) ?? {
-      host,
-      power: new HostPower(host.name, newLink(), options, clock, log),
-    };
+    const link = new HostLink(() => this.connect(host), options.hostTimeout, clock);
+    const entry = { host, power: new HostPower(host.name, link, options, clock, log), retired: new AbortController() };
     this.#entries.set(host.name, entry);
-    // A reload may have mended the host's address or password, which deserves a try at once.
-    if (!isDeepStrictEqual(entry.host, host)) {
-      void entry.power.link.close();
-      entry.power.link = newLink();
-      entry.host = host;
-      entry.last = undefined;
-    }
     return entry;
   }
 

@@ -30,7 +30,7 @@ export class HostPower {
 
   constructor(
     readonly name: string,
-    public link: HostLink,
+    readonly link: HostLink,
     private readonly options: PoolOptions,
     private readonly clock: Clock,
     private readonly log: DriverLog,

@@ -128,7 +128,7 @@ export class RedfishClient {
   #failure(request: Request, response: HttpResponse): Error {
     const { status } = response;
     const message = this.#describe(request, response);
-    if (status === 429) return new DriverError("unavailable", message);
+    if (status === 429 || status === 503) return new DriverError("unavailable", message);
     // A conflict often means that the host is on its way to that state, and a server error may follow the deed.
     const isRefusal = status >= 400 && status < 500 && status !== 408 && status !== 409;
     return isRefusal ? new DriverError("rejected", message) : new Error(message);

@@ -224,7 +224,8 @@ class Trial {
       const node = cluster.nodes.get(machine.name);
       const isUp = cloud.stateOf(machine) === "running";
       const reportStamp = `${machine.id}/${machine.boots}`;
-      if (!node) expect(this.#registered).not.toContain(machine.id);
+      // A create that lands after its member has gone may lose its Node before its tombstone removes it.
+      if (!node && !this.#named.has(machine.name)) expect(this.#registered).not.toContain(machine.id);
       if (isUp) this.#registered.add(machine.id);
       if (isUp && !node) cluster.register(machine.name, { providerId: `k3s://${machine.name}`, reportStamp });
       else if (isUp && node?.reportStamp !== reportStamp) cluster.change(machine.name, { ready: "True", reportStamp });

@@ -244,6 +244,19 @@ describe("powering off", () => {
     expect([off.outcome, host.sent]).toEqual(["done", ["shut-down", "force-off"]]);
   });
 
+  it.each([{ disabled: true }, { password: "new" }])(
+    "forces nothing once the host has been given %j",
+    async (change) => {
+      const { host, hosts, begin, clock, list } = running("shut-down");
+      const off = begin("powerOff");
+      await clock.advance(SECOND);
+      hosts[0] = { ...hosts[0], ...change };
+      await list();
+      await clock.advance(10 * MINUTE);
+      expect([off.outcome, host.sent]).toEqual([new Error("the configuration of a has changed"), ["shut-down"]]);
+    },
+  );
+
   it("forces off a host that refuses the graceful shutdown", async () => {
     const { host, run } = running("shut-down");
     host.onSend = (command) => command === "shut-down" && fail(new DriverError("rejected", "not now"))();

@@ -78,6 +78,7 @@ describe("redfish reset types", () => {
   it.each([
     [403, "rejected"],
     [429, "unavailable"],
+    [503, "unavailable"],
     [409, undefined],
     [500, undefined],
   ])("that get HTTP %i fail with the code %s and the BMC's reason", async (status, driverCode) => {
