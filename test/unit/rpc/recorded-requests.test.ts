@@ -140,6 +140,10 @@ describe.each(releases)("the requests of cluster-autoscaler $version", ({ record
   test("find the group of a machine that is still booting, and give up on it", async () => {
     await kubellows.client.increaseSize("stuck", 1);
     const [booting] = await membersOnce("stuck", ["starting"]);
+    // The recorded requests name the driver's id, which the member has only once a listing has shown its machine.
+    await eventually(async () =>
+      expect(await kubellows.client.instances("stuck")).toMatchObject([{ id: `simulated://${booting.name}` }]),
+    );
     expect(await replay("NodeGroupForNode", "stuck", booting)).toMatchObject({ nodeGroup: { id: "stuck" } });
     await replay(
       recording.NodeGroupDecreaseTargetSize ? "NodeGroupDecreaseTargetSize" : "NodeGroupDeleteNodes",
