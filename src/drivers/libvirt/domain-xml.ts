@@ -29,8 +29,8 @@ export interface DiskSource {
 }
 
 export interface Disk extends DiskSource {
-  /** Not a CD-ROM or a floppy. */
-  readonly hard: boolean;
+  /** Whether the definition leaves no doubt that the guest boots from it. */
+  readonly boots: boolean;
   /** A hard disk that is neither read-only nor shareable. */
   readonly exclusive: boolean;
   readonly backing: readonly DiskSource[];
@@ -39,7 +39,6 @@ export interface Disk extends DiskSource {
 export interface DomainDefinition extends Guest {
   readonly mark?: DomainMark;
   readonly memoryMib: number;
-  /** In boot order. */
   readonly disks: readonly Disk[];
 }
 
@@ -48,7 +47,7 @@ export function volumeNamesOf(mark: Mark): { overlay: string; seed: string } {
 }
 
 /** libvirt accepts a second define of a name only with the same UUID, so this makes a define safe to repeat. */
-export function domainUuidOf(mark: Mark): string {
+function domainUuidOf(mark: Mark): string {
   const hex = machineDigest(mark).toString("hex");
   return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-8$3-8$4-$5");
 }
@@ -117,22 +116,36 @@ export function parseDomain(xml: string): DomainDefinition {
   const name = textAt(domain, "name/#text");
   if (id === undefined || name === undefined) throw new Error("virsh printed a domain without a name or a UUID");
   const mark = markOf(domain, id);
-  const bootOrder = (disk: XmlElement): number => Number(textAt(disk, "boot/@order") ?? Number.MAX_SAFE_INTEGER);
+  const bootDevice = bootDeviceOf(domain);
   return {
     id,
     name: mark?.name ?? name,
     mark,
     // libvirt always prints KiB.
     memoryMib: Number(textAt(domain, "memory/#text") ?? 0) / 1024,
-    disks: elementsAt(domain, "devices/disk")
-      .sort((a, b) => bootOrder(a) - bootOrder(b))
-      .map((disk) => ({
-        ...sourceOf(disk),
-        hard: disk["@device"] === "disk" || disk["@device"] === "lun",
-        exclusive: disk["@device"] === "disk" && !disk.readonly && !disk.shareable,
-        backing: backingOf(disk),
-      })),
+    disks: elementsAt(domain, "devices/disk").map((disk) => ({
+      ...sourceOf(disk),
+      boots: disk === bootDevice,
+      exclusive: disk["@device"] === "disk" && !disk.readonly && !disk.shareable,
+      backing: backingOf(disk),
+    })),
   };
+}
+
+/** Undefined where the guest may run from something else, so that its first disk may only be visiting. */
+function bootDeviceOf(domain: XmlElement): XmlElement | undefined {
+  if (elementsAt(domain, "os/kernel").length > 0) return undefined;
+  const [devices = {}] = elementsAt(domain, "devices");
+  const orderOf = (device: XmlElement): number => Number(textAt(device, "boot/@order"));
+  const [first] = Object.keys(devices)
+    .flatMap((kind) => elementsAt(devices, kind))
+    .filter((device) => orderOf(device) > 0)
+    .sort((a, b) => orderOf(a) - orderOf(b));
+  if (first) return first;
+  // This older form names no device, and the firmware passes over a disk that does not boot.
+  if (elementsAt(domain, "os/boot").some((boot) => boot["@dev"] !== "hd")) return undefined;
+  // libvirt prints disks in the order in which it picks one.
+  return elementsAt(devices, "disk").find((disk) => disk["@device"] === "disk" || disk["@device"] === "lun");
 }
 
 function markOf(domain: XmlElement, id: string): DomainMark | undefined {

@@ -21,14 +21,13 @@ export function isSourceOf(source: DiskSource, volume: Volume): boolean {
 export function claimedVolumes(volumes: readonly Volume[], mark: Mark, domain?: DomainDefinition): Volume[] {
   const created = Object.values(volumeNamesOf(mark));
   const disks = domain?.disks.filter((disk) => disk.exclusive) ?? [];
-  // Among all of its disks: if it boots from a shared one, the next in line is not its boot disk.
-  const bootDisk = domain?.mark ? undefined : domain?.disks.find((disk) => disk.hard);
+  const isAdopted = !domain?.mark;
   const isNamedAfterIt = ({ name }: Volume): boolean =>
     [".", "-", "_"].some((joint) => name.startsWith(mark.name + joint));
   return volumes.filter(
     (volume) =>
       created.includes(volume.name) ||
-      disks.some((disk) => isSourceOf(disk, volume) && (disk === bootDisk || isNamedAfterIt(volume))),
+      disks.some((disk) => isSourceOf(disk, volume) && ((isAdopted && disk.boots) || isNamedAfterIt(volume))),
   );
 }
 

@@ -42,9 +42,9 @@ const machine = { baseImage: "base.qcow2", networks: [], domainXml };
     a.virsh("vol-create-as", "default", name, "16M", "--format", "qcow2", ...extra);
   const disk = (file: string, dev: string, extra = "") =>
     `<disk type="file" device="disk"><driver type="raw"/><source file="${a.pool}/${file}"/><target dev="${dev}"/>${extra}</disk>`;
-  const defineByHand = (name: string, devices = "", extra = "") =>
+  const defineByHand = (name: string, devices = "", extra = "", os = "") =>
     a.define(
-      `<domain type="qemu"><name>${name}</name>${extra}<memory unit="MiB">32</memory><os><type>hvm</type></os><devices>${devices}</devices></domain>`,
+      `<domain type="qemu"><name>${name}</name>${extra}<memory unit="MiB">32</memory><os><type>hvm</type>${os}</os><devices>${devices}</devices></domain>`,
     );
 
   /** A host on which machines have so much memory to share. */
@@ -306,6 +306,21 @@ const machine = { baseImage: "base.qcow2", networks: [], domainXml };
     for (const { name, id } of listed) await libvirt.delete(name, { ...scope, id });
     expect([await a.domains(), a.files()]).toEqual([["neighbour"], ["base.qcow2", ...kept, "clone.img"].sort()]);
     expect(JSON.stringify(libvirt.lines)).toContain("claim-7.img");
+  });
+
+  it("keeps the first disk of an adopted machine that boots from the network, and no disk that it made", async () => {
+    for (const name of ["claim-7.img", "claim-8.img"]) await addVolume(name);
+    await defineByHand("pxe", disk("claim-7.img", "vda"), "", '<boot dev="network"/>');
+    await defineByHand("ipxe", `${disk("claim-8.img", "vda")}<interface type="user"><boot order="1"/></interface>`);
+    const libvirt = await open();
+    const scope = {
+      machine: { adopt: ["pxe", "ipxe"], domainXml: domainXml.replace("</os>", '<boot dev="network"/></os>') },
+    };
+    await libvirt.create("node-1", scope);
+
+    for (const name of ["pxe", "ipxe", "node-1"]) await libvirt.delete(name, scope);
+    expect([await a.domains(), a.files()]).toEqual([[], ["base.qcow2", "claim-7.img", "claim-8.img"]]);
+    expect(JSON.stringify(libvirt.lines)).toMatch(/claim-7.img.*claim-8.img/);
   });
 
   it("touches no machine that is released, another's, or a copy of its own", async () => {
