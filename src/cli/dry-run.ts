@@ -2,10 +2,12 @@ import { connectCluster } from "../cluster/client.js";
 import type { Config } from "../config/types.js";
 import type { Action } from "../groups/actions.js";
 import { plainText } from "../support/text.js";
+import { checkCredentialFiles } from "./check-credential-files.js";
 import { inspect, type GroupInspection } from "./service/inspect.js";
 
 /** Prints what `serve` would do first, and changes nothing. The exit code is 1 if some of it could not be known. */
 export async function dryRun(config: Config): Promise<number> {
+  await checkCredentialFiles(config);
   const client = config.kubernetes && (await connectCluster(config.kubernetes));
   const { groups, nodes } = await inspect(config, client).finally(() => client?.close());
   const blind =

@@ -1,8 +1,9 @@
 import { resolve } from "node:path";
 import { ConfigError } from "../config/config-error.js";
-import { loadConfig } from "../config/load-config.js";
+import { loadConfig, type LoadOptions } from "../config/load-config.js";
 import type { Config } from "../config/types.js";
 import { systemClock } from "../support/clock.js";
+import { checkCredentialFiles } from "./check-credential-files.js";
 import { dryRun } from "./dry-run.js";
 import { limitHeapGrowth } from "./service/limit-heap-growth.js";
 import { runUntilSignalled } from "./service/run-until-signalled.js";
@@ -20,10 +21,10 @@ export async function serve(flags: ServeFlags): Promise<number> {
   limitHeapGrowth();
   const ended = new AbortController();
   let lastRead: LastRead = { files: [], startedAt: 0 };
-  const read = async (): Promise<Config> => {
+  const read = async (options?: LoadOptions): Promise<Config> => {
     const startedAt = systemClock.now();
     try {
-      const config = await loadConfig(flags.config);
+      const config = await loadConfig(flags.config, options);
       lastRead = { files: config.files, startedAt };
       return config;
     } catch (error) {
@@ -33,10 +34,13 @@ export async function serve(flags: ServeFlags): Promise<number> {
     }
   };
   const start = (): Promise<Service> => {
-    const options = { advertiseHost: flags.advertiseHost, survivesStrayErrors: true };
-    const starting = read().then((config) => startService(config, options));
+    const starting = read().then(async (config) => {
+      await checkCredentialFiles(config);
+      return startService(config, { advertiseHost: flags.advertiseHost, survivesStrayErrors: true });
+    });
+    const reread = (): Promise<Config> => read({ isReload: true });
     // It waits for the start, so that neither an early signal nor an early edit is lost.
-    const reload = async (): Promise<void> => (await starting.catch(() => undefined))?.reload(read);
+    const reload = async (): Promise<void> => (await starting.catch(() => undefined))?.reload(reread);
     process.on("SIGHUP", () => void reload());
     void watchFiles(() => lastRead, reload, systemClock, ended.signal);
     return starting;

@@ -8,10 +8,13 @@ import type { PartialSettings } from "./settings-schema.js";
 export async function checkSettings(settings: PartialSettings, reading: Reading): Promise<void> {
   checkServer(settings, reading);
   checkCluster(settings, reading);
+  await checkReadable(settings.kubernetes?.kubeconfig, ["kubernetes", "kubeconfig"], reading);
+}
+
+export async function checkTlsFilesReadable(settings: PartialSettings, reading: Reading): Promise<void> {
   for (const key of ["cert", "key", "clientCa"] as const) {
     await checkReadable(settings.server?.tls?.[key], ["server", "tls", key], reading);
   }
-  await checkReadable(settings.kubernetes?.kubeconfig, ["kubernetes", "kubeconfig"], reading);
 }
 
 function checkServer({ server = {}, http = {} }: PartialSettings, reading: Reading): void {

@@ -4,7 +4,7 @@ import { plainText } from "../support/text.js";
 import { applySchema } from "./apply-schema.js";
 import { assembleConfig } from "./assemble-config.js";
 import { checkGroups } from "./check-groups.js";
-import { checkSettings } from "./check-settings.js";
+import { checkSettings, checkTlsFilesReadable } from "./check-settings.js";
 import { ConfigError } from "./config-error.js";
 import { isPlainMap } from "./key-path.js";
 import { parseSource } from "./parse-source.js";
@@ -17,14 +17,19 @@ import { settingsSchema, type Settings } from "./settings-schema.js";
 import type { Config } from "./types.js";
 import { validParts } from "./valid-parts.js";
 
+export interface LoadOptions {
+  /** A running server has its last good certificates, so the files of `server.tls` need not be there. */
+  readonly isReload?: boolean;
+}
+
 /** Reads a YAML or JSON file, the secrets that it names and its drivers. Throws a ConfigError with every problem. */
-export async function loadConfig(file: string): Promise<Config> {
+export async function loadConfig(file: string, options?: LoadOptions): Promise<Config> {
   const text = await readText(file).catch((error: unknown) => {
     throw new ConfigError([plainText(cannotRead(file, error))]);
   });
   const reading = new Reading(parseSource(file, text), dirname(resolve(file)));
   reading.files.add(resolve(file));
-  return readConfig(reading);
+  return readConfig(reading, options);
 }
 
 /** The same for a configuration that a program has built. There, a driver's `use` may be the driver itself. */
@@ -33,11 +38,12 @@ export function configFromObject(value: unknown, baseDirectory: string): Promise
   return readConfig(new Reading(source, resolve(baseDirectory)));
 }
 
-async function readConfig(reading: Reading): Promise<Config> {
+async function readConfig(reading: Reading, { isReload }: LoadOptions = {}): Promise<Config> {
   const { input, issues, output } = await applySchema(settingsSchema, ownKeysOf(reading), [], reading);
   for (const { path, message } of explainIssues(settingsSchema, input, issues)) reading.error(path, message);
   const settings = withConfigDirectory(reading.directory, () => validParts(settingsSchema, input)) ?? {};
   await checkSettings(settings, reading);
+  if (!isReload) await checkTlsFilesReadable(settings, reading);
   checkGroups(settings, reading);
   const drivers = await readDrivers(settings, reading);
   const machines = await readMachines(settings, drivers, reading);

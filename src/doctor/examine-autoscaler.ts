@@ -1,5 +1,5 @@
-import type { Config, TlsConfig } from "../config/types.js";
-import { checkCertificateSet, readCertificateSet, type CertificateSet } from "../rpc/certificate-set.js";
+import type { Config } from "../config/types.js";
+import { readUsableCertificateSet } from "../rpc/certificate-set.js";
 import type { Autoscaler } from "./autoscaler.js";
 import { checkAutoscalerCertificates, checkExpiry, checkServerNames } from "./check-certificates.js";
 import { checkCloudConfig } from "./check-cloud-config.js";
@@ -69,7 +69,7 @@ async function examineCertificates(
   now: number,
 ): Promise<Report> {
   if (!server.tls) return { certificates: [skipped("server.tls is not set")] };
-  const own = await attempt(usableSet(server.tls));
+  const own = await attempt(readUsableCertificateSet(server.tls));
   if ("error" in own) return { certificates: [problem(own.error, "replace that file; serve does not start with it")] };
   const names = [...new Set([...serverNames, ...(cloud?.dials ? [cloud.dials.host] : [])])];
   const theirs =
@@ -86,10 +86,4 @@ async function examineCertificates(
     "server-name": checkServerNames(own.value.cert, names, server.address.host),
     "client-cert": checkAutoscalerCertificates(theirs, own.value, server, now),
   };
-}
-
-async function usableSet(paths: TlsConfig): Promise<CertificateSet> {
-  const set = await readCertificateSet(paths);
-  checkCertificateSet(set, paths);
-  return set;
 }

@@ -17,6 +17,13 @@ export async function readCertificateSet(paths: TlsConfig): Promise<CertificateS
   return { cert: await read("cert"), key: await read("key"), clientCa: await read("clientCa") };
 }
 
+/** Throws, naming the file, unless a server could start with the set. */
+export async function readUsableCertificateSet(paths: TlsConfig): Promise<CertificateSet> {
+  const set = await readCertificateSet(paths);
+  checkCertificateSet(set, paths);
+  return set;
+}
+
 /** Throws, naming the file, unless the set is whole and belongs together. Returns when its certificate expires. */
 export function checkCertificateSet(set: CertificateSet, paths: TlsConfig): number {
   const parse = <Parsed>(setting: keyof TlsConfig, expected: string, parser: (pem: string) => Parsed): Parsed => {

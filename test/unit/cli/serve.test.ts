@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { status as codes } from "@grpc/grpc-js";
 import { describe, expect, test } from "@jest/globals";
@@ -187,6 +187,21 @@ describe("a reload", () => {
     expect((await server.status()).groups[0].members.map(({ outdated }) => outdated)).toEqual([true, false]);
   });
 
+  test.each<[string, (file: string) => void]>([
+    ["half-written", (file) => writeFileSync(file, "half")],
+    ["missing", rmSync],
+  ])("is made while the certificate is %s, and the last good one still serves", async (_what, spoil) => {
+    const tls = await writeMutualTls(scratchDirectory());
+    const server = await startKubellows(settings({ server: { tls: tls.server } }), { tls: tls.client });
+    spoil(tls.server.cert);
+    await eventually(() => expect(server.output.stderr).toContain("keeping the last good TLS certificates"));
+    rewrite(server, { server: { tls: tls.server }, groups: [group("workers", { maxSize: 9 })] });
+    const client = providerClient(server.address, tls.client);
+    await eventually(async () => expect(await maxSizes({ ...server, client })).toEqual([["workers", 9]])).finally(
+      client.close,
+    );
+  });
+
   test("is made on SIGHUP", async () => {
     const server = await startKubellows(settings());
     server.child.kill("SIGHUP");
@@ -266,7 +281,7 @@ describe("under leader election", () => {
     withholdLease();
     writeFileSync(tls.server.cert, "half");
     const { exited, output } = spawnKubellows(["serve", "--config", configFile]);
-    expect([await exited.finally(api.stop), output.stderr]).toEqual([1, expect.stringContaining("server.tls.cert")]);
+    expect([await exited.finally(api.stop), output.stderr]).toEqual([2, expect.stringContaining("server.tls.cert")]);
   });
 
   test("a replica that regains the lead still has its last good certificate and its driver's files", async () => {
