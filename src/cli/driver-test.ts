@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { createInterface } from "node:readline/promises";
 import { valueAt, withValues } from "../config/key-path.js";
-import { configFromObject, loadConfig } from "../config/load-config.js";
+import { configFromSource, loadConfig } from "../config/load-config.js";
 import { parseSource } from "../config/parse-source.js";
 import { readText } from "../config/read-text.js";
 import type { DriverConfig, GroupConfig } from "../config/types.js";
@@ -89,12 +89,14 @@ async function confirmAndRun(flags: DriverTestFlags): Promise<number> {
 
 /** The real machines are taken out before the driver's schema sees them, since it may reshape or rename them. */
 async function testMachineOf(file: string, index: number, group: GroupConfig): Promise<unknown> {
-  const { value } = parseSource(file, await readText(file));
+  const source = parseSource(file, await readText(file));
   const path = ["groups", index, "machine"];
-  const written = valueAt(value, path);
+  const written = valueAt(source.value, path);
   const stripped = withoutRealMachines(written);
   if (stripped === written) return group.machine;
-  const { groups } = await configFromObject(withValues(value, [[path, stripped]]), dirname(file));
+  // With the file's own spellings, or an unquoted 22.10 would reach the driver as "22.1".
+  const value = withValues(source.value, [[path, stripped]]);
+  const { groups } = await configFromSource({ ...source, value }, dirname(file));
   return groups[index]?.machine;
 }
 

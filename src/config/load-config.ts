@@ -35,6 +35,10 @@ export async function loadConfig(file: string, options?: LoadOptions): Promise<C
 /** The same for a configuration that a program has built. There, a driver's `use` may be the driver itself. */
 export function configFromObject(value: unknown, baseDirectory: string): Promise<Config> {
   const source: Source = { value, problems: [], locate: () => ({ offset: 0, place: "" }), spellingOf: () => undefined };
+  return configFromSource(source, baseDirectory);
+}
+
+export function configFromSource(source: Source, baseDirectory: string): Promise<Config> {
   return readConfig(new Reading(source, resolve(baseDirectory)));
 }
 

@@ -82,6 +82,18 @@ describe("driver test", () => {
     },
   );
 
+  test("gives the machine as it was written, also when it takes real machines out of it", async () => {
+    const machine = { image: "22.10", adopt: ["db"] };
+    const { args, directory } = project({ create: "throw new Error(JSON.stringify(group.machine))" }, { machine });
+    const edit = (name: string, from: string, to: string) =>
+      writeFileSync(join(directory, name), readFileSync(join(directory, name), "utf8").replace(from, to));
+    const schema = `{ "~standard": { validate: (value) =>
+      typeof value.image === "string" ? { value } : { issues: [{ message: "must be text", path: ["image"] }] } } }`;
+    edit("driver.mjs", "open:", `machineSchema: ${schema}, open:`);
+    edit("kubellows.json", '"22.10"', "22.10");
+    expect((await runKubellows([...args, "--yes"])).stdout).toContain('{"image":"22.10"}');
+  });
+
   test("cleans up after a driver that leaves a rejection unhandled", async () => {
     const { args, machines } = project({
       created: "void Promise.reject(new Error(token)); await untilAborted(signal)",
