@@ -1,14 +1,13 @@
 import { z } from "zod";
+import { fingerprintSchema, isCertificate, isSafeForSecrets } from "../http-options.js";
 import { machineFields, memoryLimitFields } from "../hypervisor/machine-fields.js";
-
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 const vmId = z.int().min(100).max(999_999_999);
 const identifier = z.string().regex(/^[a-z\d][\w.-]*$/i, "may hold only letters, digits, '.', '_' and '-'");
 
 const urlSchema = z.string().superRefine((text, context) => {
   const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (!url || !(url.protocol === "https:" || (url.protocol === "http:" && LOOPBACK.test(url.hostname)))) {
+  if (!url || !isSafeForSecrets(url)) {
     context.addIssue("must be an https URL, such as https://pve.example.com:8006");
   } else if (url.username || url.password || url.search || url.hash) {
     context.addIssue("must hold no credentials, query or fragment");
@@ -21,14 +20,8 @@ export const optionsSchema = z.strictObject({
   tokenSecret: z.string().regex(/^[!-~]+$/, "must be the token's secret alone, with no spaces"),
   tls: z
     .strictObject({
-      ca: z
-        .string()
-        .regex(/-----BEGIN CERTIFICATE-----/, "must be a PEM certificate: write { file: PATH }")
-        .optional(),
-      fingerprint: z
-        .string()
-        .regex(/^([\da-f]{2}:?){32}$/i, "must be a SHA-256 fingerprint in hex")
-        .optional(),
+      ca: z.string().refine(isCertificate, "must be a PEM certificate: write { file: PATH }").optional(),
+      fingerprint: fingerprintSchema.optional(),
       insecure: z.boolean().optional(),
     })
     .default({}),

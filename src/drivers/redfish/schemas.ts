@@ -1,16 +1,7 @@
-import { X509Certificate } from "node:crypto";
 import { isIPv6 } from "node:net";
 import { z } from "zod";
-import { isLoopback } from "../../config/listen-address.js";
 import { hostFields, passwordSchema, poolMachineSchema, poolOptionFields } from "../bare-metal/pool-schemas.js";
-
-function isCertificate(pem: string): boolean {
-  try {
-    return new X509Certificate(pem).raw.length > 0;
-  } catch {
-    return false;
-  }
-}
+import { fingerprintSchema, isCertificate, isSafeForSecrets } from "../http-options.js";
 
 const tlsSchema = z
   .strictObject({
@@ -18,10 +9,7 @@ const tlsSchema = z
       .string()
       .refine(isCertificate, "must be a certificate in PEM; to read a file, write { file: PATH }")
       .optional(),
-    fingerprint: z
-      .string()
-      .regex(/^([\da-f]{2}:?){31}[\da-f]{2}$/i, "must be a SHA-256 fingerprint in hex")
-      .optional(),
+    fingerprint: fingerprintSchema.optional(),
     insecure: z.boolean().optional(),
   })
   .refine(({ ca, fingerprint, insecure }) => !insecure || (ca ?? fingerprint) === undefined, {
@@ -32,8 +20,7 @@ const tlsSchema = z
 function faultIn(url: URL): string | undefined {
   if (url.username || url.password) return "must not hold a user name or a password; use username and password";
   if (url.search || url.hash) return "must not have a query or a fragment";
-  if (url.protocol === "https:") return undefined;
-  if (url.protocol === "http:" && isLoopback(url.hostname.replace(/^\[|\]$/g, ""))) return undefined;
+  if (isSafeForSecrets(url)) return undefined;
   return "must start with https://, because requests carry the password; http:// is only for a loopback address";
 }
 

@@ -283,6 +283,7 @@ it.each([
   [{ tokenId: "root@pam" }, "USER@REALM!TOKEN"],
   [{ tokenSecret: "a\r\nb" }, "secret alone"],
   [{ vmIds: { min: 300, max: 200 } }, "min must not be more than max"],
+  [{ tls: { ca: "-----BEGIN CERTIFICATE-----\nMIIB" } }, "must be a PEM certificate"],
   [{ tls: { ca: "absent.pem" } }, "must be a PEM certificate"],
   [{ verify: false }, "verify"],
 ])("refuses the options %j", async (overrides, message) => {
