@@ -16,15 +16,10 @@ import type {
   ScalingGroupBackend,
 } from "./contract.js";
 import { driverCodeOf, type DriverErrorCode } from "./driver-error.js";
+import { BACKEND_FUNCTIONS, missingFunctions } from "./kinds.js";
 import { parseListing, type Listing } from "./listing.js";
 
 type Backend = MachinesBackend & PoolBackend & ScalingGroupBackend;
-
-const FUNCTIONS = {
-  machines: { start: "create", stop: "delete" },
-  pool: { start: "powerOn", stop: "powerOff" },
-  "scaling-group": { start: "resize", stop: "delete" },
-} as const;
 
 // A wild Retry-After must not silence a driver for days.
 const LONGEST_HOLD_MS = 60 * 60_000;
@@ -96,7 +91,7 @@ export class GuardedDriver {
 
   /** Creates a machine or powers a host on. Gives the backend's handle, if it named one. */
   start(machine: MachineRef, userData: string | undefined, call: Call): Promise<CallResult<string | undefined>> {
-    return this.#call(FUNCTIONS[this.kind].start, call, async (backend, context) => {
+    return this.#call(BACKEND_FUNCTIONS[this.kind].start, call, async (backend, context) => {
       if (this.kind === "pool") return void (await backend.powerOn(machine, context));
       const id: unknown = (await backend.create({ name: machine.name, userData }, context))?.id;
       return typeof id === "string" && id !== "" ? id : undefined;
@@ -105,7 +100,7 @@ export class GuardedDriver {
 
   /** Deletes a machine or powers a host off. */
   stop(machine: MachineRef, call: Call): Promise<CallResult<undefined>> {
-    const operation = FUNCTIONS[this.kind].stop;
+    const operation = BACKEND_FUNCTIONS[this.kind].stop;
     return this.#call(operation, call, async (backend, context) => void (await backend[operation](machine, context)));
   }
 
@@ -201,9 +196,7 @@ export class GuardedDriver {
       signal.addEventListener("abort", forget);
       const opened: unknown = await this.config.definition.open(this.config.options, await this.options.prepare());
       const backend = opened as Partial<Backend> | undefined;
-      const missing = (["list", ...Object.values(FUNCTIONS[this.kind])] as const).filter(
-        (name) => typeof backend?.[name] !== "function",
-      );
+      const missing = missingFunctions(this.kind, backend);
       if (missing.length === 0 && !signal.aborted) return (this.#backend = backend as Backend);
       await backend?.close?.();
       signal.throwIfAborted();

@@ -29,7 +29,7 @@ const errorSchema = z
   .nullish()
   .transform((error) => error ?? undefined);
 
-export const machineSchema = z.object({
+const listedMachineSchema = z.object({
   name: z.string().min(1).max(253),
   state: z.enum(["starting", "running", "stopping", "stopped", "failed", "unknown"]),
   error: errorSchema,
@@ -43,7 +43,7 @@ export const machineSchema = z.object({
     .transform((disabled) => disabled ?? undefined),
 });
 
-export const machinesListingSchema = z.object({ machines: z.array(machineSchema) });
+export const machinesListingSchema = z.object({ machines: z.array(listedMachineSchema) });
 
 export const scalingGroupListingSchema = machinesListingSchema.extend({
   desiredSize: z.int().min(0).max(LARGEST_DESIRED_SIZE),

@@ -4,7 +4,8 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { resolve as resolveModule } from "import-meta-resolve";
 import { suggestion } from "../config/suggestion.js";
 import { messageOf } from "../support/text.js";
-import type { Driver, DriverKind } from "./contract.js";
+import type { Driver } from "./contract.js";
+import { DRIVER_KINDS } from "./kinds.js";
 
 export const BUILT_IN_DRIVERS = [
   "simulated",
@@ -17,7 +18,6 @@ export const BUILT_IN_DRIVERS = [
   "proxmox",
 ];
 
-const KINDS: readonly DriverKind[] = ["machines", "pool", "scaling-group"];
 const PACKAGE_SPECIFIER = /^(@\w[\w.-]*\/)?\w[\w.-]*(\/[\w.-]+)*$/;
 const TYPESCRIPT_REFUSALS =
   /^ERR_(UNKNOWN_FILE_EXTENSION|UNSUPPORTED_(NODE_MODULES_TYPE_STRIPPING|TYPESCRIPT_SYNTAX))$/;
@@ -91,9 +91,11 @@ function checkDriver(candidate: unknown, subject: string): Driver {
   }
   const driver = candidate as Record<string, unknown>;
   const { kind, open } = driver;
-  if (!KINDS.some((known) => known === kind)) {
+  if (!DRIVER_KINDS.some((known) => known === kind)) {
     const given = typeof kind === "string" ? kind : "";
-    throw new Error(`${subject} has ${given ? `the unknown kind ${given}` : "no kind"}${suggestion(given, KINDS)}`);
+    throw new Error(
+      `${subject} has ${given ? `the unknown kind ${given}` : "no kind"}${suggestion(given, DRIVER_KINDS)}`,
+    );
   }
   if (typeof open !== "function") throw new Error(`${subject} has no open function`);
   for (const key of ["optionsSchema", "machineSchema"]) {

@@ -2,10 +2,11 @@ import { mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { CallContext, Driver, DriverGroup, DriverLog } from "../drivers/contract.js";
+import { missingFunctions } from "../drivers/kinds.js";
 import { formatDuration } from "../support/duration.js";
 import type { Redactor } from "../support/redactor.js";
 import { messageOf, plainText } from "../support/text.js";
-import { machinesSuite } from "./machines-suite.js";
+import { machinesSuite } from "./machines/machines-suite.js";
 import { poolSuite, type TestHost } from "./pool-suite.js";
 import { endsWithin, Probe, type Limits } from "./probe.js";
 import type { CheckResult, DriverTestProgress, DriverTestReport } from "./report.js";
@@ -30,12 +31,6 @@ export interface SuiteRun {
   /** Ends the clean-up too. */
   readonly cleanUpSignal: AbortSignal;
 }
-
-const FUNCTIONS = {
-  machines: ["list", "create", "delete"],
-  pool: ["list", "powerOn", "powerOff"],
-  "scaling-group": ["list", "resize", "delete"],
-} as const;
 
 type AnyBackend = { list(context: CallContext): Promise<unknown>; close?(): void | Promise<void> };
 
@@ -92,8 +87,7 @@ async function openBackend(run: SuiteRun, directory: string): Promise<AnyBackend
     throw new Error(`the driver's open did not end in ${formatDuration(limits.callTimeoutMs)}`);
   }
   const backend = await opening;
-  const members = Object(backend) as Record<string, unknown>;
-  const missing = FUNCTIONS[driver.kind].filter((name) => typeof members[name] !== "function");
+  const missing = missingFunctions(driver.kind, backend);
   if (missing.length > 0) throw new Error(`what the driver's open returned has no function ${missing.join(" or ")}`);
   return backend;
 }

@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { withConfigDirectory } from "../drivers/config-path.js";
 import type { Driver, DriverGroup, DriverLog } from "../drivers/contract.js";
+import { DRIVER_KINDS } from "../drivers/kinds.js";
 import { createLogger } from "../support/log.js";
 import { Redactor } from "../support/redactor.js";
 import { DriverTestError, hasPassed, type DriverTestProgress, type DriverTestReport } from "./report.js";
@@ -53,7 +54,7 @@ const RESOURCES = { cpu: "1", memory: "1Gi", pods: "110" };
 export async function testDriver(test: DriverTestOptions): Promise<DriverTestReport> {
   const { driver, userData, baseDirectory = process.cwd(), requestsPerSecond } = test;
   const { callTimeoutMs = 5 * 60_000, settleTimeoutMs = 14 * 60_000, listLagMs = 0, concurrency = 10 } = test;
-  if (!["machines", "pool", "scaling-group"].includes(driver?.kind) || typeof driver.open !== "function") {
+  if (!DRIVER_KINDS.includes(driver?.kind) || typeof driver.open !== "function") {
     throw new TestRefused("`driver` is not a driver: it needs `open`, and a `kind` of machines, pool or scaling-group");
   }
   const limits = { callTimeoutMs, settleTimeoutMs, listLagMs, concurrency, requestsPerSecond };

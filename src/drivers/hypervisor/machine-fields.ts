@@ -8,7 +8,7 @@ export const MIB = 2 ** 20;
 const HOW_TO_WRITE = "write a size with a unit, such as 512Mi or 8Gi";
 
 /** A Kubernetes quantity, in bytes. Less than a mebibyte is taken for a forgotten unit. */
-export function byteSize(): z.ZodType<number, string | number> {
+function byteSize(): z.ZodType<number, string | number> {
   return z.union([z.string(), z.number()], HOW_TO_WRITE).transform((value, context) => {
     const bytes = parseQuantity(String(value));
     if (bytes !== undefined && (bytes === 0 || bytes >= MIB)) return bytes;

@@ -12,7 +12,7 @@ interface Endpoint {
   readonly tls: TlsOptions;
 }
 
-export type Parameters = Readonly<Record<string, string | number | undefined>>;
+export type ApiParameters = Readonly<Record<string, string | number | undefined>>;
 
 /** Proxmox answered with an error status. It uses 500 for almost every refusal. */
 export class ApiError extends Error {
@@ -53,7 +53,7 @@ export class Api {
     private readonly signal: AbortSignal,
   ) {}
 
-  async get<T>(schema: z.ZodType<T>, target: string, parameters: Parameters = {}): Promise<T> {
+  async get<T>(schema: z.ZodType<T>, target: string, parameters: ApiParameters = {}): Promise<T> {
     const result = schema.safeParse(await this.#request("GET", target, encode(parameters)));
     if (result.success) return result.data;
     throw new Error(`Proxmox's answer to GET ${target} is malformed: ${plainText(z.prettifyError(result.error))}`);
@@ -63,7 +63,7 @@ export class Api {
   async send(
     method: "POST" | "PUT" | "DELETE",
     target: string,
-    parameters: Parameters = {},
+    parameters: ApiParameters = {},
   ): Promise<string | undefined> {
     const form = encode(parameters);
     // Proxmox refuses a DELETE that has a body.
@@ -74,7 +74,7 @@ export class Api {
   }
 
   /** Sends a request, and waits for its task. */
-  async run(method: "POST" | "PUT" | "DELETE", target: string, parameters?: Parameters): Promise<void> {
+  async run(method: "POST" | "PUT" | "DELETE", target: string, parameters?: ApiParameters): Promise<void> {
     await this.awaitTask(await this.send(method, target, parameters));
   }
 
@@ -156,7 +156,7 @@ export class Api {
   }
 }
 
-function encode(parameters: Parameters): string {
+function encode(parameters: ApiParameters): string {
   return Object.entries(parameters)
     .flatMap(([key, value]) => (value === undefined ? [] : `${key}=${encodeURIComponent(value)}`))
     .join("&");

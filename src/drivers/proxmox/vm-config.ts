@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { MIB, type MachineSize } from "../hypervisor/machine-fields.js";
 import type { Mark } from "../hypervisor/ownership.js";
-import type { Parameters } from "./api.js";
+import type { ApiParameters } from "./api.js";
 
 /** A VM's settings, all as text. */
 export type VmConfig = Readonly<Record<string, string>>;
@@ -68,7 +68,7 @@ export function seedSlotOf(config: VmConfig, seed: string): string | undefined {
 }
 
 /** The settings that turn a clone of the template into a machine of this size. */
-export function sizeSettings(config: VmConfig, { cpus, memoryMib }: MachineSize): Parameters {
+export function sizeSettings(config: VmConfig, { cpus, memoryMib }: MachineSize): ApiParameters {
   return {
     sockets: 1,
     cores: cpus,

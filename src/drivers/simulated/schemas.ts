@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { duration } from "../duration-schema.js";
+import { DRIVER_KINDS } from "../kinds.js";
 
 const rate = z.number().min(0).max(1).default(0);
 const quota = z.int().min(0).optional();
 
 export const optionsSchema = z.strictObject({
-  kind: z.enum(["machines", "pool", "scaling-group"]).default("machines"),
+  kind: z.enum(DRIVER_KINDS).default("machines"),
   bootDelay: duration().prefault("2s"),
   callDelay: duration().prefault("0s"),
   listLag: duration().prefault("0s"),

@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { DRIVER_ERROR_CODES } from "../driver-error.js";
+import { DRIVER_KINDS } from "../kinds.js";
 
 export const API_VERSION = "kubellows.dev/v1";
 
-export const kindSchema = z.enum(["machines", "pool", "scaling-group"]);
+export const kindSchema = z.enum(DRIVER_KINDS);
 
 const textMap = z.record(z.string(), z.string());
 const taint = z.object({

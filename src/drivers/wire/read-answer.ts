@@ -7,7 +7,7 @@ export interface Answer {
   readonly text: string;
   /** Present if the exit code or the HTTP status was not a success. */
   readonly failure?: {
-    /** Such as `./driver.sh create exited with 1`. */
+    /** Such as `./driver.sh exited with 1`. */
     readonly summary: string;
     /** The transport itself said to try later. */
     readonly unavailable?: boolean;

@@ -1,9 +1,9 @@
-import type { CallContext, MachineRef, MachinesBackend } from "../drivers/contract.js";
-import { driverCodeOf } from "../drivers/driver-error.js";
-import { messageOf } from "../support/text.js";
-import { pendingGone } from "./expectations.js";
-import { named, type Probe, type Scope } from "./probe.js";
-import { randomText } from "./scopes.js";
+import type { CallContext, MachineRef, MachinesBackend } from "../../drivers/contract.js";
+import { driverCodeOf } from "../../drivers/driver-error.js";
+import { messageOf } from "../../support/text.js";
+import { pendingGone } from "../expectations.js";
+import { named, type Probe, type Scope } from "../probe.js";
+import { randomText } from "../scopes.js";
 
 interface Attempt {
   readonly scope: Scope;
