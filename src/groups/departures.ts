@@ -1,9 +1,10 @@
 import type { NodeRecord } from "../cluster/types.js";
 import type { Machine } from "../drivers/contract.js";
 import type { GroupRecord, Member, Tombstone } from "../state/group-record.js";
+import { amend } from "./amend.js";
 import { definiteFailureOf } from "./attempts.js";
 import type { KindRules } from "./kinds/rules.js";
-import { amend, isForeign, tombstoneOf } from "./member.js";
+import { isForeign, tombstoneOf } from "./member.js";
 import { machineClaim, nodeClaim, type Facts, type Survey } from "./survey.js";
 import { currentListing, nodesAreStale, type Absence, type TimedListing, type World } from "./world.js";
 
@@ -37,7 +38,7 @@ export function departureOf(
 ): Tombstone | undefined {
   if (world.attempts.isBusy(member.name)) return undefined;
   // It names no machine, id or Node, so nothing is done to any.
-  const handsOff = { name: member.name, holdsToken: member.holdsToken, goneAt: world.now };
+  const handsOff: Tombstone = { name: member.name, holdsToken: member.holdsToken, goneAt: world.now };
   if (facts.machine?.disabled) return handsOff;
   if (!member.deleting)
     return hasVanished(member, facts, vanishGraceMs, world) ? tombstoneOf(member, world) : undefined;
@@ -46,11 +47,11 @@ export function departureOf(
   if (isForeign(member) || world.attempts.isUntried(member.name)) return handsOff;
 
   if (definiteFailureOf(world.attempts.last("stop", member.name))?.code === "conflict")
-    return { ...handsOff, ids: member.ids };
+    return amend(handsOff, { ids: member.ids });
   if (!isRemoved(facts, rules, world)) return undefined;
   // A Node that registered while the watch was stale can be found, and so cleaned up, only through its member.
   if (!member.node && world.config.deleteNodes && nodesAreStale(world)) return undefined;
-  return { ...tombstoneOf(member, world), sweeps: rules.sweepsAfter(member) || undefined };
+  return amend(tombstoneOf(member, world), { sweeps: rules.sweepsAfter(member) || undefined });
 }
 
 /** Whether its delete has succeeded, and a later listing bears that out. */

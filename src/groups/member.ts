@@ -54,14 +54,3 @@ export function newMembers(count: number, record: GroupRecord, world: World): Me
 export function tombstoneOf({ name, machineName, ids, node, holdsToken }: Member, world: World): Tombstone {
   return { name, machineName, ids, node, holdsToken, goneAt: world.now };
 }
-
-/** The same object if nothing differs, because identity is how the engine tells that there is nothing to save. */
-export function amend<Value extends object>(value: Value, changes: Partial<Value>): Value {
-  for (const key in changes) if (changes[key] !== value[key]) return { ...value, ...changes };
-  return value;
-}
-
-/** `before` if both hold the same items, for the same reason. */
-export function sameOr<Item>(before: readonly Item[], after: readonly Item[]): readonly Item[] {
-  return before.length === after.length && before.every((item, index) => item === after[index]) ? before : after;
-}

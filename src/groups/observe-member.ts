@@ -1,8 +1,9 @@
 import type { Member } from "../state/group-record.js";
 import { formatDuration } from "../support/duration.js";
+import { amend } from "./amend.js";
 import { definiteFailureOf } from "./attempts.js";
 import type { KindRules } from "./kinds/rules.js";
-import { amend, failureOf, hasComeUp, instanceIdOf, isForeign } from "./member.js";
+import { failureOf, hasComeUp, instanceIdOf, isForeign } from "./member.js";
 import { preparationOf } from "./node-change.js";
 import { mayBeAtWork, type Facts } from "./survey.js";
 import { nodesAreStale, type World } from "./world.js";
@@ -22,7 +23,7 @@ const noteStart: Step = (member, _facts, _rules, world) => {
   const failure = definiteFailureOf(attempt);
   if (!failure || member.ran || member.joinedAt !== undefined || isForeign(member)) return member;
   // A conflict outranks an earlier failure, because it forbids the delete.
-  return member.failure && failure.code !== "conflict" ? member : { ...member, failure };
+  return member.failure && failure.code !== "conflict" ? member : amend(member, { failure });
 };
 
 const noteMachine: Step = (member, { machine }) => {
@@ -41,17 +42,17 @@ const noteNode: Step = (member, { node, candidate }, rules, world) => {
   const seen =
     member.node?.uid === node.uid
       ? member
-      : { ...member, node: { name: node.name, uid: node.uid }, nodePrepared: undefined };
+      : amend(member, { node: { name: node.name, uid: node.uid }, nodePrepared: undefined });
   const joined =
     node.ready === "True" && seen.joinedAt === undefined
-      ? { ...seen, joinedAt: world.now, staleReport: undefined }
+      ? amend(seen, { joinedAt: world.now, staleReport: undefined })
       : seen;
   if (joined.nodePrepared) return joined;
   // Once only: a start-up taint that a daemon has since lifted must not come back.
   const { action, result } = world.attempts.last("updateNode", member.name) ?? {};
   const wasSent = action?.operation === "updateNode" && action.node.uid === node.uid && action.change.labels;
   const isPrepared = (wasSent && result?.status === "ok") || !preparationOf(joined, node, rules, world);
-  return isPrepared ? { ...joined, nodePrepared: true } : joined;
+  return isPrepared ? amend(joined, { nodePrepared: true }) : joined;
 };
 
 const noteId: Step = (member, { machine, node, contested }, rules, world) => {
@@ -60,7 +61,7 @@ const noteId: Step = (member, { machine, node, contested }, rules, world) => {
   const driverDecides = node ? true : !member.node && (!rules.reusesMachines || hasComeUp(member, world));
   const id = node?.providerId || (driverDecides ? machine?.providerId : undefined);
   if (!id || id === instanceIdOf(member, world)) return member;
-  return { ...member, ids: [...(member.ids ?? []).filter((former) => former !== id), id] };
+  return amend(member, { ids: [...(member.ids ?? []).filter((former) => former !== id), id] });
 };
 
 const judge: Step = (member, facts, _rules, world) => {
@@ -68,7 +69,7 @@ const judge: Step = (member, facts, _rules, world) => {
   // The autoscaler deletes a failed instance without a drain, and an adopted machine may have been at work for years.
   if (member.failure || member.deleting || member.adopted || facts.contested !== undefined) return member;
   if (facts.machine?.state === "failed" && !(member.ran && nodesAreStale(world))) {
-    return { ...member, failure: failureOf(facts.machine.error ?? { code: "failed", message: "no reason given" }) };
+    return amend(member, { failure: failureOf(facts.machine.error ?? { code: "failed", message: "no reason given" }) });
   }
   const { provisionTimeoutMs, paused } = world.config;
   const canTell = !nodesAreStale(world) && (facts.node !== undefined || !mayBeAtWork(facts, world));
@@ -77,7 +78,7 @@ const judge: Step = (member, facts, _rules, world) => {
   const what = member.ran ? "its Node did not become Ready" : "its machine did not come up";
   const why = start?.status === "failed" ? `: ${start.message}` : "";
   const message = `${what} within ${formatDuration(provisionTimeoutMs)}${why}`;
-  return { ...member, failure: { code: "provision-timeout", message } };
+  return amend(member, { failure: { code: "provision-timeout", message } });
 };
 
 const noteToken: Step = (member, _facts, _rules, world) => {

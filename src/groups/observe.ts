@@ -1,7 +1,8 @@
 import type { GroupRecord, Member, Tombstone } from "../state/group-record.js";
 import { adopt, unmatchedOf } from "./adoption.js";
+import { amend, sameOr } from "./amend.js";
 import { departureOf, observeTombstone } from "./departures.js";
-import { amend, sameOr, targetSizeOf } from "./member.js";
+import { targetSizeOf } from "./member.js";
 import { observeMember } from "./observe-member.js";
 import { surveyOf, type Survey } from "./survey.js";
 import { currentListing, listedSince, type World } from "./world.js";

@@ -1,5 +1,6 @@
 import type { GroupRecord, Member } from "../state/group-record.js";
 import { plainText, plural } from "../support/text.js";
+import { amend } from "./amend.js";
 import { targetSizeOf } from "./member.js";
 import { Refusal } from "./refusal.js";
 import { place, rosterOf } from "./roster.js";
@@ -117,7 +118,7 @@ export function deleteNodes(
 function markDeleting(doomed: ReadonlyMap<Member, Member["ids"]>, { record, rules }: Survey): GroupRecord {
   if (doomed.size === 0) return record;
   const members = record.members.map((member) =>
-    doomed.has(member) ? { ...member, ids: doomed.get(member), deleting: true } : member,
+    doomed.has(member) ? amend(member, { ids: doomed.get(member), deleting: true }) : member,
   );
   return rules.afterRemoval({ ...record, members });
 }

@@ -114,8 +114,10 @@ export function surveyOf(record: GroupRecord, rules: KindRules, world: World): S
     return [{ machine, copies: 1 + others.length, node, claims }];
   });
   const strayClaims = countClaims(unheld);
-  const strays = unheld.map(({ claims, ...stray }) => ({
-    ...stray,
+  const strays = unheld.map(({ machine, copies, node, claims }) => ({
+    machine,
+    copies,
+    node,
     contested: claims.find((claim) => isShared(claim, (strayClaims.get(claim) ?? 0) + (memberClaims.get(claim) ?? 0))),
   }));
 

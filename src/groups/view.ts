@@ -2,7 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import type { DriverKind } from "../drivers/contract.js";
 import { WHOLE_GROUP, type Operation } from "./actions.js";
 import { obstacleTo, unmatchedOf } from "./adoption.js";
-import { amend, instanceIdOf, sameOr, targetSizeOf } from "./member.js";
+import { amend, equalOr, sameOr } from "./amend.js";
+import { instanceIdOf, targetSizeOf } from "./member.js";
 import type { Facts, Survey } from "./survey.js";
 import type { DriverHealth, GroupView, MemberPhase, MemberView } from "./types.js";
 import type { World } from "./world.js";
@@ -39,10 +40,6 @@ export function notLoadedView(reason: string, kind: DriverKind, world: World, pr
   const isSame =
     previous?.config === config && previous.notLoaded === reason && isDeepStrictEqual(previous.driver, driver);
   return isSame ? previous : { ...view, driver };
-}
-
-function equalOr<Value>(before: Value, after: Value): Value {
-  return isDeepStrictEqual(before, after) ? before : after;
 }
 
 function driverHealthOf({ listing, listingError }: World): DriverHealth {

@@ -1,3 +1,4 @@
+import { amend } from "../amend.js";
 import { newMembers } from "../member.js";
 import type { KindRules } from "./rules.js";
 
@@ -6,7 +7,7 @@ export const machinesRules: KindRules = {
   reusesMachines: false,
   room: () => Infinity,
   add(count, record, world) {
-    const added = newMembers(count, record, world).map((member) => ({ ...member, machineName: member.name }));
+    const added = newMembers(count, record, world).map((member) => amend(member, { machineName: member.name }));
     return { ...record, members: [...record.members, ...added] };
   },
   afterRemoval: (record) => record,

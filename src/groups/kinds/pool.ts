@@ -2,6 +2,7 @@ import type { NodeRecord } from "../../cluster/types.js";
 import type { Machine } from "../../drivers/contract.js";
 import type { GroupRecord } from "../../state/group-record.js";
 import type { Action } from "../actions.js";
+import { amend } from "../amend.js";
 import { TO_BE_DELETED_TAINT } from "../labels.js";
 import { newMembers } from "../member.js";
 import { findNode, machineClaim, nodeClaim, type Survey } from "../survey.js";
@@ -62,7 +63,7 @@ function pickHosts(count: number, record: GroupRecord, world: World): GroupRecor
     const host = hosts[index];
     const node = world.nodes && findNode(world.nodes, [], host, host?.name);
     const staleReport = node?.ready === "True" ? node.reportStamp : undefined;
-    return { ...member, machineName: host?.name, machineId: host?.id, staleReport };
+    return amend(member, { machineName: host?.name, machineId: host?.id, staleReport });
   });
   const picked = new Set<string | undefined>(hosts.map(({ name }) => name));
   return {

@@ -1,8 +1,9 @@
 import type { Machine } from "../../drivers/contract.js";
 import type { GroupRecord, Member } from "../../state/group-record.js";
 import { WHOLE_GROUP, type Action } from "../actions.js";
+import { amend, sameOr } from "../amend.js";
 import { definiteFailureOf } from "../attempts.js";
-import { amend, failureOf, newMembers, sameOr, tombstoneOf } from "../member.js";
+import { failureOf, newMembers, tombstoneOf } from "../member.js";
 import type { Stray, Survey } from "../survey.js";
 import { listedSince, nodesAreFresh, type TimedListing, type World } from "../world.js";
 import { machinesRules } from "./machines.js";
@@ -43,7 +44,7 @@ export const scalingGroupRules: KindRules = {
     const { error } = listing;
     if (!error) return agreed;
     return mapPlaceholders(agreed, (member) =>
-      member.accepted && !member.failure ? { ...member, failure: failureOf(error) } : member,
+      member.accepted && !member.failure ? amend(member, { failure: failureOf(error) }) : member,
     );
   },
 
@@ -127,7 +128,7 @@ function bindArrivals({ record, strays }: Survey, world: World): GroupRecord {
     else strangers.push(arrival.machine.name);
   }
   const members = record.members.map((member) =>
-    bound.has(member) ? { ...member, machineName: bound.get(member), accepted: true, failure: undefined } : member,
+    bound.has(member) ? amend(member, { machineName: bound.get(member), accepted: true, failure: undefined }) : member,
   );
   return amend(record, {
     members: sameOr(record.members, members),
@@ -143,7 +144,7 @@ function failRefused(record: GroupRecord, world: World): GroupRecord {
   if (attempt.action.operation !== "resize" || attempt.action.size <= (world.listing?.desiredSize ?? 0)) return record;
   const failure = { ...refusal, code: refusal.code === "conflict" ? "rejected" : refusal.code };
   return mapPlaceholders(record, (member) =>
-    member.accepted || member.failure || member.requestedAt > attempt.startedAt ? member : { ...member, failure },
+    member.accepted || member.failure || member.requestedAt > attempt.startedAt ? member : amend(member, { failure }),
   );
 }
 
@@ -161,7 +162,7 @@ function acceptSize(record: GroupRecord, listing: TimedListing, world: World): G
   const gap = (listing.desiredSize ?? 0) - wantedSize(record, listing, world);
   if (gap === 0) return record;
   if (gap < 0) return bury(record.members.filter(fillsGap).slice(gap), record, world);
-  const added = newMembers(gap, record, world).map((member) => ({ ...member, accepted: true }));
+  const added = newMembers(gap, record, world).map((member) => amend(member, { accepted: true }));
   return { ...record, members: [...record.members, ...added] };
 }
 
