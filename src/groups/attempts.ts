@@ -27,7 +27,9 @@ export interface Attempt {
   readonly startedAt: number;
   readonly endedAt: number;
   readonly retryAt: number;
+  /** In a row, this one included. */
   readonly failures: number;
+  /** How often the very same call went just before it. */
   readonly repeats: number;
   /** This call or an earlier one was given up on, and may still take effect. */
   readonly everTimedOut: boolean;
@@ -72,7 +74,7 @@ export class Attempts {
     return this.#untried.has(memberName);
   }
 
-  /** To be called as the backend is. */
+  /** Must come just before the backend is called. */
   markTried({ operation, subject }: Action): void {
     if (operation === "resize") this.#untried.clear();
     else if (operation === "start") this.#untried.delete(subject);
@@ -115,7 +117,8 @@ export class Attempts {
   /** Takes note of new members, and forgets the subjects that are no more. */
   follow(record: GroupRecord, changes: readonly MemberChange[], listing: Listing | undefined): void {
     for (const { before, after } of changes) {
-      if (after?.accepted) this.#untried.delete(after.name);
+      if (!after) continue;
+      if (after.accepted) this.#untried.delete(after.name);
       else if (!before && !after.adopted) this.#untried.add(after.name);
     }
     const named = [...record.members, ...record.tombstones, ...(listing?.machines ?? [])];

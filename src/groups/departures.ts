@@ -3,9 +3,10 @@ import type { Machine } from "../drivers/contract.js";
 import type { GroupRecord, Member, Tombstone } from "../state/group-record.js";
 import { amend } from "./amend.js";
 import { definiteFailureOf } from "./attempts.js";
+import { machineClaim, nodeClaim } from "./claims.js";
 import type { KindRules } from "./kinds/rules.js";
 import { isForeign, tombstoneOf } from "./member.js";
-import { machineClaim, nodeClaim, type Facts, type Survey } from "./survey.js";
+import type { Facts, Survey } from "./survey.js";
 import { currentListing, nodesAreStale, type Absence, type TimedListing, type World } from "./world.js";
 
 const LISTINGS_TO_VANISH = 3;

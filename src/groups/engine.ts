@@ -5,16 +5,15 @@ import { driverGroupOf } from "../drivers/driver-group.js";
 import type { GuardedDriver } from "../drivers/guarded-driver.js";
 import type { UnusableStateError } from "../state/store.js";
 import { plainText } from "../support/text.js";
+import { nodeClaim } from "./claims.js";
 import { Directory } from "./directory.js";
-import { Group, type GroupHost } from "./group.js";
+import { Group, type GroupHost, type ViewSource } from "./group.js";
 import { KeyIndex } from "./key-index.js";
 import { Refusal } from "./refusal.js";
 import { decreaseTargetSize, deleteNodes, increaseSize } from "./requests.js";
 import { rosterOf } from "./roster.js";
 import { staggered } from "./staggered.js";
-import { nodeClaim, type Survey } from "./survey.js";
 import type { ChangeContext, GroupView, Groups, NodeIdentity, NodeToDelete } from "./types.js";
-import type { World } from "./world.js";
 
 export type EngineOptions = Omit<GroupHost, "claim" | "otherClaimant" | "publish">;
 
@@ -137,7 +136,7 @@ export class Engine implements Groups {
     return entry.group;
   }
 
-  #publish(view: GroupView, source?: { readonly survey: Survey; readonly world: World }): void {
+  #publish(view: GroupView, source?: ViewSource): void {
     const { id } = view.config;
     const entry = this.#entries.get(id);
     if (entry?.group.view !== view) return;

@@ -14,8 +14,9 @@ import { RULES } from "./kinds/index.js";
 import type { KindRules } from "./kinds/rules.js";
 import { Ledger } from "./ledger.js";
 import { cameUp, memberChanges } from "./member-changes.js";
+import { holdAfter, type Hold } from "./minimum.js";
 import { observe } from "./observe.js";
-import { holdAfter, paceOf, type Hold } from "./pace.js";
+import { paceOf } from "./pace.js";
 import { plan } from "./plan.js";
 import { Poller } from "./poller.js";
 import { Refusal } from "./refusal.js";
@@ -31,6 +32,12 @@ const PASS_DELAY_MS = 20;
 const TICK_MS = 1000;
 const UNUSABLE_STATE_RETRY_MS = 15_000;
 
+/** What a view was made from. */
+export interface ViewSource {
+  readonly survey: Survey;
+  readonly world: World;
+}
+
 /** What a group needs from the engine around it. */
 export interface GroupHost {
   readonly owner: string;
@@ -45,7 +52,7 @@ export interface GroupHost {
   claim(groupId: string, claims: ReadonlySet<string>): void;
   otherClaimant(groupId: string, claim: string): string | undefined;
   /** Called with every view, changed or not, and with what it was made from unless the group has not loaded. */
-  publish(view: GroupView, source?: { readonly survey: Survey; readonly world: World }): void;
+  publish(view: GroupView, source?: ViewSource): void;
 }
 
 /** The shell around one group's decisions: it feeds them observations, saves what they decide, and then acts. */
@@ -270,12 +277,12 @@ export class Group {
     }
   }
 
-  #publish(record: GroupRecord): { survey: Survey; world: World } {
+  #publish(record: GroupRecord): ViewSource {
     const world = this.#world();
     return this.#show(surveyOf(record, this.#rules, world), world);
   }
 
-  #show(survey: Survey, world: World): { survey: Survey; world: World } {
+  #show(survey: Survey, world: World): ViewSource {
     this.view = viewOf(survey, world, this.view);
     this.host.publish(this.view, { survey, world });
     return { survey, world };

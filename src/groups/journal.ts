@@ -8,8 +8,8 @@ import type { MemberChange } from "./member-changes.js";
 export function logChanges(changes: readonly MemberChange[], log: Logger): void {
   for (const { before, after } of changes) {
     if (!after) {
-      if (before?.deleting) log.info(about(before), "member is gone");
-      else if (before) log.warn(about(before), "member dropped: its machine vanished or was released");
+      if (before.deleting) log.info(about(before), "member is gone");
+      else log.warn(about(before), "member dropped: its machine vanished or was released");
       continue;
     }
     const joined = after.joinedAt !== before?.joinedAt;

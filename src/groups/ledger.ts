@@ -1,7 +1,6 @@
 import type { DriverKind } from "../drivers/contract.js";
 import type { GroupRecord } from "../state/group-record.js";
-import { StateChangedError } from "../state/state-changed-error.js";
-import { UnusableStateError, type StateStore } from "../state/store.js";
+import { StateChangedError, UnusableStateError, type StateStore } from "../state/store.js";
 
 /** One group's record in memory, which changes only by a save that succeeded. */
 export class Ledger {

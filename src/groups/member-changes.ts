@@ -3,8 +3,8 @@ import { hasComeUp } from "./member.js";
 import type { World } from "./world.js";
 
 export type MemberChange =
-  | { readonly before: undefined; readonly after: Member }
-  | { readonly before: Member; readonly after: Member | undefined };
+  | { readonly before: Member | undefined; readonly after: Member }
+  | { readonly before: Member; readonly after: undefined };
 
 /** The members that were added, changed or removed between two records. */
 export function memberChanges(earlier: GroupRecord, later: GroupRecord): MemberChange[] {

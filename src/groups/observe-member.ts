@@ -4,7 +4,7 @@ import { amend } from "./amend.js";
 import { definiteFailureOf } from "./attempts.js";
 import type { KindRules } from "./kinds/rules.js";
 import { failureOf, hasComeUp, instanceIdOf, isForeign } from "./member.js";
-import { preparationOf } from "./node-change.js";
+import { preparationOf } from "./node-preparation.js";
 import { mayBeAtWork, type Facts } from "./survey.js";
 import { nodesAreStale, type World } from "./world.js";
 

@@ -1,27 +1,8 @@
-import { backoffMs } from "../support/clock.js";
 import { isRemoved } from "./departures.js";
-import { cameUp, type MemberChange } from "./member-changes.js";
 import { hasComeUp } from "./member.js";
-import { shortfallOf } from "./observe.js";
+import { shortfallOf } from "./minimum.js";
 import type { Survey } from "./survey.js";
 import type { World } from "./world.js";
-
-const FIRST_HOLD_BACKOFF_MS = 5000;
-const LONGEST_HOLD_BACKOFF_MS = 10 * 60_000;
-
-/** The backoff in raising a group to its minimum. Without it, a sold-out group would create in a tight loop. */
-export interface Hold {
-  readonly failures: number;
-  readonly notBefore: number;
-}
-
-export function holdAfter(hold: Hold, changes: readonly MemberChange[], world: World): Hold {
-  const failures = cameUp(changes, world).length > 0 ? 0 : hold.failures;
-  const gaveUp = changes.some(({ before, after }) => after?.deleting && !before?.deleting && !hasComeUp(after, world));
-  if (!gaveUp) return { ...hold, failures };
-  const waitMs = backoffMs(failures + 1, FIRST_HOLD_BACKOFF_MS, LONGEST_HOLD_BACKOFF_MS);
-  return { failures: failures + 1, notBefore: world.now + waitMs };
-}
 
 export interface Pace {
   /** Machines are coming or going, so the next listing is wanted soon. */

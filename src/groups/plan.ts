@@ -3,9 +3,9 @@ import type { Action } from "./actions.js";
 import { definiteFailureOf } from "./attempts.js";
 import { isRemoved, lateMachineOf, leftoverNodeOf } from "./departures.js";
 import type { KindRules } from "./kinds/rules.js";
-import { UNINITIALIZED_TAINT } from "./labels.js";
+import { UNINITIALIZED_TAINT } from "./taints.js";
 import { instanceIdOf, isForeign } from "./member.js";
-import { preparationOf } from "./node-change.js";
+import { preparationOf } from "./node-preparation.js";
 import type { Facts, Survey } from "./survey.js";
 import { currentListing, listedSince, nodesAreFresh, type World } from "./world.js";
 

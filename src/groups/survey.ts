@@ -1,6 +1,8 @@
-import type { NodeIndex, NodeRecord } from "../cluster/types.js";
+import type { NodeRecord } from "../cluster/types.js";
 import type { Machine } from "../drivers/contract.js";
-import type { GroupRecord, Member, NodeRef } from "../state/group-record.js";
+import type { GroupRecord, Member } from "../state/group-record.js";
+import { claimsOf, claimsOfMember, countClaims, machineClaim, retiredClaim } from "./claims.js";
+import { findNode, nodeOfMember } from "./find-node.js";
 import type { KindRules } from "./kinds/rules.js";
 import { isForeign, placeholderId } from "./member.js";
 import { currentListing, nodesAreFresh, type World } from "./world.js";
@@ -35,33 +37,6 @@ export interface Survey {
   readonly strays: readonly Stray[];
   /** What other groups must not take for theirs. */
   readonly claims: ReadonlySet<string>;
-}
-
-export const nodeClaim = ({ name }: NodeRef): string => `Node ${name}`;
-export const machineClaim = (name: string): string => `host ${name}`;
-const idClaim = (id: string): string => `provider id ${id}`;
-const retiredClaim = ({ uid }: NodeRef): string => `retired ${uid}`;
-
-/** By provider id, then system UUID, then name. Of several Nodes that share an id, only the one with the name. */
-export function findNode(
-  nodes: NodeIndex,
-  ids: readonly string[],
-  machine: Machine | undefined,
-  fallbackName: string | undefined,
-  isEligible: (node: NodeRecord) => boolean = () => true,
-): NodeRecord | undefined {
-  const name = machine?.nodeName ?? fallbackName;
-  const pick = (found: readonly NodeRecord[]): NodeRecord | undefined => {
-    const eligible = found.filter(isEligible);
-    return eligible.length === 1 ? eligible[0] : eligible.find((node) => node.name === name);
-  };
-  for (const id of machine?.providerId ? [machine.providerId, ...ids] : ids) {
-    const node = pick(nodes.byProviderId(id));
-    if (node) return node;
-  }
-  const byUuid = machine?.systemUuid ? pick(nodes.bySystemUuid(machine.systemUuid.toLowerCase())) : undefined;
-  const byName = name === undefined ? undefined : nodes.byName(name);
-  return byUuid ?? (byName && isEligible(byName) ? byName : undefined);
 }
 
 export function surveyOf(record: GroupRecord, rules: KindRules, world: World): Survey {
@@ -124,49 +99,6 @@ export function surveyOf(record: GroupRecord, rules: KindRules, world: World): S
   const claims = new Set(memberClaims.keys());
   for (const claim of retired.keys()) claims.add(claim);
   return { record, rules, members, strays, claims };
-}
-
-function nodeOfMember(
-  member: Member,
-  machine: Machine | undefined,
-  nodes: NodeIndex,
-  world: World,
-  isEligible: (node: NodeRecord) => boolean,
-): NodeRecord | undefined {
-  const { ids = [] } = member;
-  const named = member.node && nodes.byName(member.node.name);
-  const known = named && (named.uid === member.node?.uid || ids.includes(named.providerId)) ? named : undefined;
-  // Until it has joined, the Node that it has may turn out to be the leftover of an earlier machine with its id.
-  if (member.node && (!machine || member.deleting || (known && member.joinedAt !== undefined))) return known;
-  // The ids of a machine that is missing may have passed to another.
-  const hasPassedOn = (id: string): boolean =>
-    world.listing?.providerIds.has(id) === true || world.otherClaimant(idClaim(id)) !== undefined;
-  const ownIds = machine ? ids : ids.filter((id) => !hasPassedOn(id));
-  return (
-    findNode(nodes, [...ownIds, placeholderId(world, member.name)], machine, member.machineName, isEligible) ?? known
-  );
-}
-
-// A pass surveys every member, and making and hashing these strings afresh would be most of its time.
-const knownClaims = new WeakMap<Member, { listedId?: string; node?: NodeRecord; claims: readonly string[] }>();
-
-function claimsOfMember(member: Member, listedId: string | undefined, node: NodeRecord | undefined): readonly string[] {
-  const known = knownClaims.get(member);
-  if (known && known.listedId === listedId && known.node === node) return known.claims;
-  const claims = claimsOf([...(member.ids ?? []), listedId], node);
-  knownClaims.set(member, { listedId, node, claims });
-  return claims;
-}
-
-function claimsOf(ids: readonly (string | undefined)[], node: NodeRecord | undefined): string[] {
-  const claims = [...new Set([...ids, node?.providerId])].flatMap((id) => (id ? [idClaim(id)] : []));
-  return node ? [nodeClaim(node), ...claims] : claims;
-}
-
-function countClaims(claimants: readonly { readonly claims: readonly string[] }[]): Map<string, number> {
-  const counts = new Map<string, number>();
-  for (const { claims } of claimants) for (const claim of claims) counts.set(claim, (counts.get(claim) ?? 0) + 1);
-  return counts;
 }
 
 /** Whether the member could have a Node with pods on it that no fresh watch rules out. */

@@ -60,7 +60,7 @@ export interface NodeToDelete extends NodeIdentity {
 }
 
 export interface ChangeContext {
-  /** A change that is still waiting for its turn when this is aborted is not made. */
+  /** A change that is not yet saved when this is aborted is not made, or is taken back. */
   readonly signal?: AbortSignal;
 }
 

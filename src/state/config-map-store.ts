@@ -4,7 +4,6 @@ import { systemClock, type Clock } from "../support/clock.js";
 import { formatDuration } from "../support/duration.js";
 import { messageOf } from "../support/text.js";
 import type { GroupRecord } from "./group-record.js";
-import { StateChangedError } from "./state-changed-error.js";
 import {
   blankConfigMap,
   configMapNameOf,
@@ -16,7 +15,7 @@ import {
   type ConfigMap,
 } from "./state-config-map.js";
 import type { DocumentIdentity } from "./state-document.js";
-import { UnusableStateError, type StateStore } from "./store.js";
+import { StateChangedError, UnusableStateError, type StateStore } from "./store.js";
 
 // The autoscaler gives up on a call after 5 s, and should hear of the failure first.
 const SAVE_TIMEOUT_MS = 4000;

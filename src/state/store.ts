@@ -5,6 +5,11 @@ export class UnusableStateError extends Error {
   override readonly name = "UnusableStateError";
 }
 
+/** Someone else wrote the group's state since it was loaded. No save succeeds until it is loaded again. */
+export class StateChangedError extends Error {
+  override readonly name = "StateChangedError";
+}
+
 /** Durable intent, one record a group. Calls for one group never overlap, and `load` comes first. */
 export interface StateStore {
   /** Undefined if nothing was ever saved. Any error but an `UnusableStateError` may pass on a retry. */

@@ -2,9 +2,8 @@ import { gzipSync } from "node:zlib";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "@jest/globals";
 import { KubeError, type KubeRequest } from "../../src/cluster/client.js";
 import { configMapStore, type ConfigMapStoreOptions } from "../../src/state/config-map-store.js";
-import { StateChangedError } from "../../src/state/state-changed-error.js";
 import type { ConfigMap } from "../../src/state/state-config-map.js";
-import { UnusableStateError } from "../../src/state/store.js";
+import { StateChangedError, UnusableStateError } from "../../src/state/store.js";
 import { haveControlPlane, startControlPlane, type ControlPlane } from "../support/control-plane.js";
 import { fixtureRecord, largeRecord, recordOf, storedFixture } from "../support/stored-state.js";
 

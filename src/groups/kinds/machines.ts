@@ -2,7 +2,7 @@ import { amend } from "../amend.js";
 import { newMembers } from "../member.js";
 import type { KindRules } from "./rules.js";
 
-/** Machines that are created under the names of their members. The other kinds are told as departures from this one. */
+/** Machines that are created under the names of their members. The other kinds override these rules. */
 export const machinesRules: KindRules = {
   reusesMachines: false,
   room: () => Infinity,

@@ -1,5 +1,5 @@
 import { expect, test } from "@jest/globals";
-import { StateChangedError } from "../../../src/state/state-changed-error.js";
+import { StateChangedError } from "../../../src/state/store.js";
 import { sleep } from "../../../src/support/clock.js";
 import { drained, Lab, MINUTE, refusal, SECOND, startLab } from "./lab/lab.js";
 

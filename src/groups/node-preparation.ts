@@ -1,7 +1,7 @@
 import type { NodeChange, NodeRecord } from "../cluster/types.js";
 import type { Member } from "../state/group-record.js";
-import type { KindRules } from "./kinds/rules.js";
 import { GROUP_LABEL } from "../support/group-label.js";
+import type { KindRules } from "./kinds/rules.js";
 import type { World } from "./world.js";
 
 // A kubelet knows these better than a template does.
