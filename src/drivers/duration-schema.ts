@@ -9,7 +9,10 @@ const HOW_TO_WRITE = "write a duration with the units h, m, s or ms, such as 30s
  */
 export function duration(): z.ZodType<number, string | number> {
   return z.union([z.string(), z.number()], HOW_TO_WRITE).transform((value, context) => {
-    const text = String(value).replaceAll(" ", "");
+    // A space between digits stays, and is refused: "1 30m" is not 130 minutes.
+    const text = String(value)
+      .trim()
+      .replace(/ *([a-z]+) */g, "$1");
     const durationMs = text === "0" ? 0 : parseDuration(text);
     if (durationMs !== undefined && Number.isSafeInteger(durationMs)) return durationMs;
     const hasNoUnit = /^\d+(\.\d+)?$/.test(text);

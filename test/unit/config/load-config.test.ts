@@ -82,6 +82,10 @@ describe("a valid configuration", () => {
     },
   );
 
+  it.each(["1h30m", "1h 30m", " 1 h 30 m "])("has the duration %j read as 90 minutes", async (timeout) => {
+    expect((await read({ driver: { timeout } })).drivers[0]?.timeoutMs).toBe(5_400_000);
+  });
+
   it("keeps the Nodes of a pool unless told otherwise", async () => {
     const definition = { kind: "pool" };
     expect((await read({ definition })).groups[0]?.deleteNodes).toBe(false);
@@ -169,6 +173,7 @@ groups:
     [{ driver: { use: undefined } }, /^drivers.lab.use: is required/],
     [{ driver: { pollInterval: "0s" } }, /must be longer than 0s/],
     [{ driver: { timeout: "5 minutes" } }, /such as 30s or 1h30m/],
+    [{ driver: { timeout: "1 30m" } }, /such as 30s or 1h30m/],
     [{ driver: { concurrency: 0 } }, /must be at least 1/],
     [{ driver: { options: [] } }, /options: must be a map/],
     [{ group: { driver: "constructor" } }, /there is no constructor under drivers/],
