@@ -4,7 +4,7 @@ drivers:
   mine:
     use: ./dist/driver.js
     options:
-      folder: ./cloud
+      folder: ./cloud # relative to where kubellows is started
 groups:
   - id: workers
     driver: mine
