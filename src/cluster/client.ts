@@ -1,18 +1,10 @@
-import http, { type IncomingMessage } from "node:http";
-import https, { type RequestOptions } from "node:https";
 import type { KubernetesConfig } from "../config/types.js";
-import { formatDuration } from "../support/duration.js";
-import { messageOf, plainText } from "../support/text.js";
+import type { ClusterAccess } from "./credentials.js";
+import { openHttpClient } from "./http-client.js";
 import { KubeError } from "./kube-error.js";
-import { loadClusterAccess, type ClusterAccess } from "./kubeconfig.js";
+import { loadClusterAccess } from "./kubeconfig.js";
 
 export { KubeError };
-
-const DEFAULT_TIMEOUT_MS = 15_000;
-// Shorter than the API server's and most load balancers' own, so that they seldom close a connection first.
-const IDLE_CONNECTION_MS = 25_000;
-// Reading credentials may mean reading files or running a program: too much for every call.
-const CREDENTIALS_REUSE_MS = 10_000;
 
 export type Query = Readonly<Record<string, string | number | boolean | undefined>>;
 
@@ -39,154 +31,12 @@ export interface KubeClient {
   close(): void;
 }
 
+export interface ClusterConnection extends KubeClient {
+  /** For another thread, which needs a client of its own. */
+  readonly access: ClusterAccess;
+}
+
 /** Checks the configuration, but does not call the server: it may be away at start. */
-export async function connectCluster(config: Pick<KubernetesConfig, "connection">): Promise<KubeClient> {
-  return new HttpKubeClient(await loadClusterAccess(config.connection));
-}
-
-class HttpKubeClient implements KubeClient {
-  readonly #access: ClusterAccess;
-  readonly #transport: typeof http | typeof https;
-  readonly #agent: http.Agent;
-  readonly #calls = new Set<AbortController>();
-  #credentials: { readonly options: Promise<RequestOptions>; readonly readAt: number } | undefined;
-  #closed = false;
-
-  constructor(access: ClusterAccess) {
-    this.#access = access;
-    this.#transport = access.server.protocol === "http:" ? http : https;
-    this.#agent = new this.#transport.Agent({ keepAlive: true, maxFreeSockets: 16, timeout: IDLE_CONNECTION_MS });
-  }
-
-  request<T>(request: KubeRequest): Promise<T> {
-    return this.#call(request, async (response) => {
-      const text = await textOf(response);
-      try {
-        return (text === "" ? undefined : JSON.parse(text)) as T;
-      } catch {
-        // The parser's message would quote the body, which may be a Secret.
-        throw new Error("the answer is not JSON");
-      }
-    });
-  }
-
-  stream(request: KubeRequest, onOpen: () => void, onText: (text: string) => Promise<void>): Promise<void> {
-    return this.#call(request, async (response) => {
-      onOpen();
-      for await (const text of response.setEncoding("utf8")) await onText(text as string);
-    });
-  }
-
-  close(): void {
-    this.#closed = true;
-    for (const call of this.#calls) call.abort(new Error("the client is closed"));
-    this.#agent.destroy();
-  }
-
-  async #call<T>(request: KubeRequest, read: (response: IncomingMessage) => Promise<T>): Promise<T> {
-    const { method, path, signal, timeoutMs = DEFAULT_TIMEOUT_MS } = request;
-    signal?.throwIfAborted();
-    if (this.#closed) throw new KubeError(`${method} ${path}: the client is closed`, 0);
-
-    const call = new AbortController();
-    const abort = (): void => call.abort();
-    const timer = setTimeout(() => call.abort(new Error(`no answer within ${formatDuration(timeoutMs)}`)), timeoutMs);
-    signal?.addEventListener("abort", abort);
-    this.#calls.add(call);
-    try {
-      const response = await this.#send(request, await this.#currentCredentials(call.signal), call.signal);
-      const status = response.statusCode ?? 0;
-      if (status >= 200 && status < 300) return await read(response);
-      if (status === 401) this.#credentials = undefined;
-      throw refusalOf(request, response, await textOf(response));
-    } catch (error) {
-      // A call that hung may mean that the route is gone, and then the idle connections are dead too.
-      if (call.signal.aborted) this.#dropIdleConnections();
-      signal?.throwIfAborted();
-      if (error instanceof KubeError) throw error;
-      const cause = messageOf(call.signal.aborted ? call.signal.reason : error);
-      throw new KubeError(`${method} ${path}: ${cause === "aborted" ? "the connection broke" : plainText(cause)}`, 0);
-    } finally {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", abort);
-      this.#calls.delete(call);
-    }
-  }
-
-  #currentCredentials(signal: AbortSignal): Promise<RequestOptions> {
-    if (!this.#credentials || performance.now() - this.#credentials.readAt > CREDENTIALS_REUSE_MS) {
-      this.#credentials = { options: this.#access.credentials(), readAt: performance.now() };
-    }
-    const { options } = this.#credentials;
-    return new Promise((resolve, reject) => {
-      signal.addEventListener("abort", () => reject(signal.reason as Error));
-      options.then(resolve, (error: unknown) => {
-        this.#credentials = undefined;
-        reject(new Error(`cannot get credentials: ${messageOf(error)}`));
-      });
-    });
-  }
-
-  #send(request: KubeRequest, credentials: RequestOptions, signal: AbortSignal): Promise<IncomingMessage> {
-    const { method, contentType = method === "PATCH" ? "application/merge-patch+json" : "application/json" } = request;
-    const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
-    const headers = {
-      ...(credentials.headers as http.OutgoingHttpHeaders),
-      accept: "application/json",
-      "user-agent": "kubellows",
-      ...(body && { "content-type": contentType, "content-length": body.length }),
-    };
-    return new Promise((resolve, reject) => {
-      let answered = false;
-      const options = { agent: this.#agent, ...credentials, method, headers, signal };
-      const outgoing = this.#transport.request(urlOf(this.#access.server, request), options, (response) => {
-        answered = true;
-        resolve(response);
-      });
-      outgoing.on("error", (error: NodeJS.ErrnoException) => {
-        // The server closed an idle connection just as it was reused. Only a read is safe to repeat.
-        const repeat = !answered && method === "GET" && outgoing.reusedSocket && error.code === "ECONNRESET";
-        if (repeat) resolve(this.#send(request, credentials, signal));
-        else reject(error);
-      });
-      outgoing.end(body);
-    });
-  }
-
-  #dropIdleConnections(): void {
-    for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
-  }
-}
-
-function urlOf(server: URL, { path, query = {} }: KubeRequest): URL {
-  const url = new URL(server.origin + server.pathname.replace(/\/$/, "") + path);
-  for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, String(value));
-  return url;
-}
-
-async function textOf(response: IncomingMessage): Promise<string> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of response) chunks.push(chunk as Buffer);
-  return Buffer.concat(chunks).toString();
-}
-
-function refusalOf({ method, path }: KubeRequest, response: IncomingMessage, body: string): KubeError {
-  const { statusCode = 0, statusMessage = "", headers } = response;
-  const { message, reason } = statusIn(body);
-  const retryAfterSeconds = Number(headers["retry-after"]);
-  return new KubeError(
-    `${method} ${path}: ${statusCode} ${plainText(typeof message === "string" ? message : statusMessage)}`,
-    statusCode,
-    typeof reason === "string" ? reason : "",
-    retryAfterSeconds > 0 ? retryAfterSeconds * 1000 : undefined,
-  );
-}
-
-/** Any body but a Status is left unread: a proxy's error page may echo the request's headers. */
-function statusIn(body: string): { message?: unknown; reason?: unknown } {
-  try {
-    return (JSON.parse(body) as object | null) ?? {};
-  } catch {
-    return {};
-  }
+export async function connectCluster(config: Pick<KubernetesConfig, "connection">): Promise<ClusterConnection> {
+  return openHttpClient(await loadClusterAccess(config.connection));
 }

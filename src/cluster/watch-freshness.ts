@@ -6,6 +6,11 @@ import type { WatchHealth } from "./types.js";
 const FRESH_FOR_MS = 10_000;
 
 const FRESH: WatchHealth = { state: "fresh" };
+const WORST_FIRST: readonly WatchHealth["state"][] = ["forbidden", "off", "unsynced", "stale", "fresh"];
+
+export function worseHealth(a: WatchHealth, b: WatchHealth): WatchHealth {
+  return WORST_FIRST.indexOf(b.state) < WORST_FIRST.indexOf(a.state) ? b : a;
+}
 
 /** A watch's health. Freshness has to be earned again and again, so a link that says nothing loses it. */
 export class WatchFreshness {

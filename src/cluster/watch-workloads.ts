@@ -1,97 +1,96 @@
-import type { Clock } from "../support/clock.js";
-import type { Logger } from "../support/log.js";
 import { messageOf } from "../support/text.js";
-import { WorkloadAggregator } from "../workloads/aggregator.js";
-import { slimBudget, type Budget, type RawBudget } from "../workloads/budget.js";
-import type { RawPod } from "../workloads/raw-pod.js";
-import { samePod, slimPod, type PodRecord } from "../workloads/slim-pod.js";
-import type { Workloads } from "../workloads/types.js";
-import type { KubeClient } from "./client.js";
-import type { NodeIndex, NodeRecord, WatchHealth } from "./types.js";
-import { watchResource } from "./watch.js";
+import { WorkloadMirror } from "../workloads/mirror.js";
+import type { WorkloadChange, Workloads } from "../workloads/types.js";
+import { NOT_LISTED } from "./pod-thread/messages.js";
+import { runPodThread, type PodThreadOptions } from "./pod-thread/run-pod-thread.js";
+import type { NodeIndex, NodeRecord } from "./types.js";
+import { worseHealth } from "./watch-freshness.js";
 
-const WORST_FIRST: readonly WatchHealth["state"][] = ["forbidden", "off", "unsynced", "stale", "fresh"];
-
-export interface WatchWorkloadsOptions {
-  readonly client: KubeClient;
+export interface WatchWorkloadsOptions extends PodThreadOptions {
   readonly nodes: NodeIndex;
-  readonly clock: Clock;
-  readonly log: Logger;
 }
 
-/** Feeds an aggregator from the cluster. Needs list and watch on pods and poddisruptionbudgets in all namespaces. */
-export function watchWorkloads({ client, nodes, clock, log }: WatchWorkloadsOptions): Workloads & { stop(): void } {
+/**
+ * Has a thread watch and summarise the pods, and answers from a copy of its summaries. Needs list and watch on pods and
+ * poddisruptionbudgets in all namespaces.
+ */
+export function watchWorkloads(options: WatchWorkloadsOptions): Workloads & { stop(): void } {
+  const { nodes, log } = options;
+  const listeners = new Set<(change: WorkloadChange) => void>();
+  const assigned = new Map<string, readonly string[]>();
+  let unsent = new Map<string, readonly string[]>();
+  let sending: NodeJS.Immediate | undefined;
+  let mirror = new WorkloadMirror(NOT_LISTED);
+
+  const thread = runPodThread(options, {
+    reported: (report) => tell(mirror.apply(report)),
+    failed(cause) {
+      mirror = new WorkloadMirror({ state: "unsynced", message: `the thread that watches pods failed: ${cause}` });
+      tell({ groupIds: new Set(assigned.keys()), unscheduled: true, health: true });
+    },
+    restarted() {
+      unsent = new Map(assigned);
+      sendNodesSoon();
+    },
+  });
+
+  function tell(change: WorkloadChange): void {
+    for (const listener of listeners) {
+      // An exception in a message handler would end the process, and scaling with it.
+      try {
+        listener(change);
+      } catch (error) {
+        log.error({ cause: messageOf(error) }, "a listener for workloads failed");
+      }
+    }
+  }
+
   // A Node that says NotReady still reports its pods. A missing one is gone only if the index is fresh.
   const isLost = (node: NodeRecord | undefined): boolean =>
     node ? node.ready === "Unknown" : nodes.health.state === "fresh";
-  const aggregator = new WorkloadAggregator({ clock, isNodeLost: (name) => isLost(nodes.byName(name)) });
 
-  const worstHealth = (): WatchHealth => {
-    const needed = [pods.health, nodes.health, ...(budgets.health.state === "forbidden" ? [] : [budgets.health])];
-    return needed.reduce(worse);
-  };
-  const updateHealth = (): void => aggregator.setHealth(worstHealth(), budgets.health);
-  const pods = watchResource<RawPod, PodRecord>({
-    client,
-    clock,
-    log,
-    path: "/api/v1/pods",
-    slim: (pod) => slimPod(pod, clock.now()),
-    equal: samePod,
-    onChange: (key, before, after) => aggregator.podChanged(key, before, after),
-    onHealth: updateHealth,
-  });
-  const budgets = watchResource<RawBudget, Budget>({
-    client,
-    clock,
-    log,
-    path: "/apis/policy/v1/poddisruptionbudgets",
-    slim: slimBudget,
-    onChange: (_key, before, after) => aggregator.budgetChanged(before, after),
-    onHealth: updateHealth,
-  });
+  function sendNodesSoon(): void {
+    sending ??= setImmediate(() => {
+      const lost = [...assigned.values()].flatMap((names) => names.filter((name) => isLost(nodes.byName(name))));
+      thread.send({ type: "nodes", assigned: unsent, lost: new Set(lost) });
+      unsent = new Map();
+      sending = undefined;
+    });
+  }
+
   const unsubscribe = nodes.subscribe({
     changed(before, after) {
-      const node = after ?? before;
-      if (node && isLost(before) !== isLost(after)) aggregator.nodeChanged(node.name);
+      if (isLost(before) !== isLost(after)) sendNodesSoon();
     },
     healthChanged() {
-      for (const name of aggregator.nodeNames()) if (!nodes.byName(name)) aggregator.nodeChanged(name);
-      updateHealth();
+      sendNodesSoon();
+      tell({ groupIds: new Set(), unscheduled: false, health: true });
     },
   });
-  updateHealth();
 
   return {
-    // Asked afresh, because a watch knows that it is stale before its timer says so.
     get health() {
-      return worstHealth();
+      return worseHealth(mirror.health.pods, nodes.health);
     },
     get budgetsHealth() {
-      return budgets.health;
+      return mirror.health.budgets;
     },
-    assignNodes: (groupId, nodeNames) => aggregator.assignNodes(groupId, nodeNames),
-    ofGroup: (groupId) => aggregator.ofGroup(groupId),
-    ofNode: (nodeName) => aggregator.ofNode(nodeName),
-    unscheduled: () => aggregator.unscheduled(),
-    subscribe: (listener) =>
-      aggregator.subscribe((change) => {
-        // Listeners run on a timer, where an exception would end the process, and scaling with it.
-        try {
-          listener(change);
-        } catch (error) {
-          log.error({ cause: messageOf(error) }, "a listener for workloads failed");
-        }
-      }),
+    assignNodes(groupId, nodeNames) {
+      if (nodeNames.length > 0) assigned.set(groupId, nodeNames);
+      else assigned.delete(groupId);
+      unsent.set(groupId, nodeNames);
+      sendNodesSoon();
+    },
+    ofGroup: (groupId) => mirror.ofGroup(groupId),
+    ofNode: (nodeName) => mirror.ofNode(nodeName),
+    unscheduled: () => mirror.unscheduled,
+    subscribe(listener) {
+      listeners.add(listener);
+      return () => void listeners.delete(listener);
+    },
     stop() {
       unsubscribe();
-      pods.stop();
-      budgets.stop();
-      aggregator.stop();
+      thread.stop();
     },
   };
-}
-
-function worse(a: WatchHealth, b: WatchHealth): WatchHealth {
-  return WORST_FIRST.indexOf(b.state) < WORST_FIRST.indexOf(a.state) ? b : a;
 }

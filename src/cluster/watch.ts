@@ -1,7 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { backoffMs, sleep, type Clock } from "../support/clock.js";
-import type { Logger } from "../support/log.js";
 import { messageOf, plainText } from "../support/text.js";
 import type { KubeClient, Query } from "./client.js";
 import { hasStatus, KubeError } from "./kube-error.js";
@@ -23,10 +22,12 @@ const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 5000;
 const LONGEST_RETRY_AFTER_MS = 60_000;
 
+export type WatchLog = Record<"info" | "warn" | "error", (fields: object, message: string) => void>;
+
 export interface WatchOptions<Raw, Slim> {
   readonly client: KubeClient;
   readonly clock: Clock;
-  readonly log: Logger;
+  readonly log: WatchLog;
   /** Of the collection, such as `/api/v1/pods`. */
   readonly path: string;
   readonly query?: Query;

@@ -12,8 +12,6 @@ import { Tally } from "./tally.js";
 import type { Problem, WorkloadChange, Workloads, WorkloadSummary } from "./types.js";
 
 const BURST_MS = 50;
-// A few milliseconds of work, after which waiting RPCs get their turn.
-const PLACES_PER_TURN = 100;
 const UNSCHEDULED_SHARDS = 1024;
 
 /** A Node's name, or the number of a shard of the pods that have no node. */
@@ -35,10 +33,16 @@ interface Group {
   nodeNames: ReadonlySet<string>;
 }
 
+export interface AggregatedChange extends WorkloadChange {
+  readonly nodeNames: ReadonlySet<string>;
+}
+
 export interface AggregatorOptions {
   readonly clock: Clock;
   /** Whether a Node is unreachable or gone. Call `nodeChanged` when the answer changes. By default none is. */
   readonly isNodeLost?: (nodeName: string) => boolean;
+  /** Of pods and budgets, until `setHealth` is called. By default fresh. */
+  readonly health?: WatchHealth;
 }
 
 /**
@@ -54,15 +58,18 @@ export class WorkloadAggregator implements Workloads {
   readonly #budgets = new BudgetIndex<Place>();
   readonly #deadlines: Deadlines<Place>;
   readonly #outdated = new Set<Place>();
-  readonly #listeners = new Set<(change: WorkloadChange) => void>();
-  #health: WatchHealth = { state: "fresh" };
-  #budgetsHealth: WatchHealth = { state: "fresh" };
+  readonly #listeners = new Set<(change: AggregatedChange) => void>();
+  #health: WatchHealth;
+  #budgetsHealth: WatchHealth;
   #changedGroupIds = new Set<string>();
-  #told = { unscheduled: EMPTY_SUMMARY.problems, health: [this.#health, this.#budgetsHealth] };
+  #changedNodeNames = new Set<string>();
+  #told: { readonly unscheduled: readonly Problem[]; readonly health: readonly WatchHealth[] };
   #cancelBurst: (() => void) | undefined;
   #stopped = false;
 
-  constructor({ clock, isNodeLost = () => false }: AggregatorOptions) {
+  constructor({ clock, isNodeLost = () => false, health = { state: "fresh" } }: AggregatorOptions) {
+    this.#health = this.#budgetsHealth = health;
+    this.#told = { unscheduled: EMPTY_SUMMARY.problems, health: [health, health] };
     this.#clock = clock;
     this.#isNodeLost = isNodeLost;
     this.#deadlines = new Deadlines(clock, (place) => this.#outdate(place));
@@ -108,11 +115,6 @@ export class WorkloadAggregator implements Workloads {
     if (place) this.#outdate(place);
   }
 
-  /** The Nodes that belong to a group. */
-  nodeNames(): string[] {
-    return [...this.#groups.values()].flatMap((group) => [...group.nodeNames]);
-  }
-
   assignNodes(groupId: string, nodeNames: readonly string[]): void {
     const group = this.#groups.get(groupId) ?? { id: groupId, tally: new Tally(), nodeNames: new Set<string>() };
     const wanted = new Set(nodeNames);
@@ -126,7 +128,6 @@ export class WorkloadAggregator implements Workloads {
   ofGroup(groupId: string): WorkloadSummary {
     const group = this.#groups.get(groupId);
     if (!group) return EMPTY_SUMMARY;
-    // Only what was asked for is brought up to date: during a list, all of it would hold up RPCs for long.
     for (const place of this.#outdated) if (place.groups.includes(group)) this.#update(place);
     return group.tally.summary();
   }
@@ -142,7 +143,7 @@ export class WorkloadAggregator implements Workloads {
     return this.#unscheduled.summary().problems;
   }
 
-  subscribe(listener: (change: WorkloadChange) => void): () => void {
+  subscribe(listener: (change: AggregatedChange) => void): () => void {
     this.#listeners.add(listener);
     return () => void this.#listeners.delete(listener);
   }
@@ -185,6 +186,7 @@ export class WorkloadAggregator implements Workloads {
     place.summary = reuseSummary(before, this.#summarise(place, moment));
     for (const group of place.groups) this.#contribute(group, place, before, place.summary);
     if (typeof place.id === "number") this.#unscheduled.replace(place, before, place.summary);
+    else if (before !== place.summary) this.#changedNodeNames.add(place.id);
     if (!this.#stopped) this.#deadlines.set(place, moment.changesAt);
     if (place.pods.size === 0 && place.groups.length === 0) this.#places.delete(place.id);
   }
@@ -199,26 +201,24 @@ export class WorkloadAggregator implements Workloads {
     );
   }
 
-  #startBurst(delayMs = BURST_MS): void {
-    if (!this.#stopped) this.#cancelBurst ??= this.#clock.after(delayMs, () => this.#tell());
+  #startBurst(): void {
+    if (!this.#stopped) this.#cancelBurst ??= this.#clock.after(BURST_MS, () => this.#tell());
   }
 
   #tell(): void {
     this.#cancelBurst = undefined;
-    let done = 0;
-    for (const place of this.#outdated) {
-      if (done++ === PLACES_PER_TURN) return this.#startBurst(0);
-      this.#update(place);
-    }
+    for (const place of this.#outdated) this.#update(place);
     const current = { unscheduled: this.unscheduled(), health: [this.#health, this.#budgetsHealth] };
-    const change: WorkloadChange = {
+    const change: AggregatedChange = {
+      nodeNames: this.#changedNodeNames,
       groupIds: this.#changedGroupIds,
       unscheduled: current.unscheduled !== this.#told.unscheduled,
       health: !isDeepStrictEqual(current.health, this.#told.health),
     };
     this.#told = current;
     this.#changedGroupIds = new Set();
-    if (change.groupIds.size === 0 && !change.unscheduled && !change.health) return;
+    this.#changedNodeNames = new Set();
+    if (change.groupIds.size + change.nodeNames.size === 0 && !change.unscheduled && !change.health) return;
     for (const listener of this.#listeners) listener(change);
   }
 }

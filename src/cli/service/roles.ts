@@ -1,5 +1,5 @@
 import { hostname } from "node:os";
-import type { KubeClient } from "../../cluster/client.js";
+import type { ClusterConnection } from "../../cluster/client.js";
 import { electLeader } from "../../cluster/leader.js";
 import { formatAddress } from "../../support/format-address.js";
 import { startForwarder, type Forwarder } from "../../rpc/forwarder.js";
@@ -28,7 +28,9 @@ export async function takeCharge(options: RoleOptions): Promise<Role> {
 }
 
 /** One of several replicas: in charge while it holds the Lease. */
-export function campaign(options: RoleOptions & { readonly client: KubeClient; readonly namespace: string }): Role {
+export function campaign(
+  options: RoleOptions & { readonly client: ClusterConnection; readonly namespace: string },
+): Role {
   const { config, client, namespace, clock, log, advertiseHost, began, failed } = options;
   const { clusterName, server } = config();
   const address = advertiseHost === undefined ? undefined : formatAddress({ ...server.address, host: advertiseHost });

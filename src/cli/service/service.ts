@@ -1,4 +1,4 @@
-import { connectCluster, type KubeClient } from "../../cluster/client.js";
+import { connectCluster, type ClusterConnection } from "../../cluster/client.js";
 import { formatAddress } from "../../support/format-address.js";
 import type { Config } from "../../config/types.js";
 import { followCertificates, type Certificates } from "../../rpc/follow-certificates.js";
@@ -41,7 +41,7 @@ export async function startService(initial: Config, options: ServiceOptions = {}
   // These outlast a term. A standby learns at its start, not at a takeover, that its certificates are no good, and a
   // replica that regains the lead still has the last good ones, and its drivers' files.
   let certificates: Certificates | undefined;
-  let client: KubeClient | undefined;
+  let client: ClusterConnection | undefined;
   let storage: Storage | undefined;
   let http: Awaited<ReturnType<typeof startHttpServer>> | undefined;
   const redactor = new Redactor();

@@ -1,4 +1,4 @@
-import type { KubeClient } from "../../cluster/client.js";
+import type { ClusterConnection } from "../../cluster/client.js";
 import { openClusterLink } from "../../cluster/link.js";
 import type { WatchHealth } from "../../cluster/types.js";
 import { watchWorkloads } from "../../cluster/watch-workloads.js";
@@ -28,7 +28,7 @@ const HANDOVER_DRIVER_GRACE_MS = 500;
 
 export interface TermOptions {
   readonly config: () => Config;
-  readonly client?: KubeClient;
+  readonly client?: ClusterConnection;
   readonly storage: Storage;
   readonly certificates: Certificates | undefined;
   readonly clock: Clock;
@@ -56,7 +56,9 @@ export async function startTerm(options: TermOptions): Promise<Term> {
   const { clusterName, kubernetes } = config();
   const cluster = client && openClusterLink({ client, clusterName, clock, log, redactor });
   const podWatch =
-    cluster && kubernetes?.watchPods ? watchWorkloads({ client, nodes: cluster.nodes, clock, log }) : undefined;
+    cluster && kubernetes?.watchPods
+      ? watchWorkloads({ access: client.access, nodes: cluster.nodes, clock, log })
+      : undefined;
   const workloads =
     options.workloads ??
     podWatch ??

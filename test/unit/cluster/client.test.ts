@@ -1,6 +1,7 @@
+import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:https";
-import type { AddressInfo } from "node:net";
+import { connect as connectTcp, createServer as createTcpServer, type AddressInfo, type Socket } from "node:net";
 import { join } from "node:path";
 import type { TLSSocket } from "node:tls";
 import { inspect } from "node:util";
@@ -121,7 +122,65 @@ describe("a call", () => {
   });
 });
 
+describe("a proxy", () => {
+  /** What each kind of proxy answers before it passes bytes on. */
+  const HANDSHAKES = {
+    http: [Buffer.from("HTTP/1.1 200 OK\r\n\r\n")],
+    socks5: [Buffer.from([5, 0]), Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0])],
+  };
+
+  test.each(["http", "socks5"] as const)("of the kind %s carries calls with their certificates", async (kind) => {
+    const authority = await certificateAuthority();
+    const server = createServer(
+      { ...(await authority.issue()), ca: authority.cert, requestCert: true },
+      (request, response) => answer(response, 200, (request.socket as TLSSocket).getPeerCertificate().subject.CN),
+    );
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    const { port } = server.address() as AddressInfo;
+    const tunnels: Socket[] = [];
+    async function tunnel(socket: Socket) {
+      tunnels.push(socket.on("error", () => {}));
+      for (const reply of HANDSHAKES[kind]) await once(socket, "data").then(() => socket.write(reply));
+      socket.pipe(connectTcp(port, "127.0.0.1").on("error", () => {})).pipe(socket);
+    }
+    const proxy = createTcpServer((socket) => void tunnel(socket));
+    await once(proxy.listen(0, "127.0.0.1"), "listening");
+    try {
+      const { cert, key } = await authority.issue({ commonName: "me" });
+      const cluster = {
+        server: `https://127.0.0.1:${port}`,
+        "certificate-authority-data": btoa(authority.cert),
+        "proxy-url": `${kind}://127.0.0.1:${(proxy.address() as AddressInfo).port}`,
+      };
+      const user = { "client-certificate-data": btoa(cert), "client-key-data": btoa(key) };
+      const client = await connect(writeKubeconfig(cluster, user));
+      expect([await client.request(LIST), await client.request(LIST)]).toEqual(["me", "me"]);
+      expect(tunnels).toHaveLength(1);
+    } finally {
+      proxy.close();
+      server.close().closeAllConnections();
+    }
+  });
+});
+
 describe("authentication", () => {
+  const idToken = ["{}", '{"exp":99999999999}', "s"].map((part) => Buffer.from(part).toString("base64url")).join(".");
+  const cached = { "access-token": "abc", expiry: "2999-01-01T00:00:00Z" };
+
+  test.each([
+    [
+      { token: "abc\n", as: "ops" },
+      { authorization: "Bearer abc", "impersonate-user": "ops" },
+    ],
+    [{ username: "me", password: "pw" }, { authorization: `Basic ${btoa("me:pw")}` }],
+    [{ "auth-provider": { name: "oidc", config: { "id-token": idToken } } }, { authorization: `Bearer ${idToken}` }],
+    [{ "auth-provider": { name: "gcp", config: cached } }, { authorization: "Bearer abc" }],
+    [{ "auth-provider": { name: "azure", config: cached } }, { authorization: "Bearer abc" }],
+  ])("as the user %j sends its headers", async (user, headers) => {
+    await (await connect(writeKubeconfig({ server: api.url }, user))).request(LIST);
+    expect(api.calls).toMatchObject([{ headers }]);
+  });
+
   test("follows a token file that is rotated", async () => {
     const directory = scratchDirectory();
     writeFileSync(join(directory, "token"), "first\n");
@@ -202,6 +261,7 @@ describe("connecting", () => {
     [{ server: "cluster.invalid:6443" }, "must be a URL that starts with https://"],
     [{ server: "http://cluster.invalid" }, "needs insecure-skip-tls-verify"],
     [{ server: "https://cluster.invalid", "certificate-authority": "lost.crt" }, "lost.crt"],
+    [{ server: "https://cluster.invalid", "proxy-url": "a proxy" }, "proxy-url is not a URL"],
   ])("to the cluster %j is refused", async (cluster, cause) => {
     await expect(connect(writeKubeconfig(cluster))).rejects.toThrow(cause);
   });

@@ -1,4 +1,6 @@
+import { Worker, type WorkerOptions } from "node:worker_threads";
 import { afterEach, beforeEach, describe, expect, it } from "@jest/globals";
+import type { ClusterAccess } from "../../../src/cluster/credentials.js";
 import { watchNodes } from "../../../src/cluster/watch-nodes.js";
 import { watchWorkloads } from "../../../src/cluster/watch-workloads.js";
 import { eventually } from "../../support/eventually.js";
@@ -15,12 +17,19 @@ describe("watching workloads", () => {
   const putNode = (status: string) =>
     api.put(NODES, { metadata: { name: "node-1" }, spec: {}, status: { conditions: [{ type: "Ready", status }] } });
 
-  function start(forbiddenPath?: string) {
+  function start({ forbiddenPath, credentials }: { forbiddenPath?: string } & Partial<ClusterAccess> = {}) {
     api.intercept = (call, response) => call.path === forbiddenPath && refuse(response, 403, "Forbidden");
     const { log, lines } = recordingLog();
     const options = { client: api.client, clock: new FakeClock(), log };
     const nodes = watchNodes(options);
-    const workloads = watchWorkloads({ ...options, nodes });
+    const access = { ...api.client.access, ...(credentials && { credentials }) };
+    const workers: Worker[] = [];
+    const newWorker = (entry: string, settings: WorkerOptions) => {
+      const worker = new Worker(entry, settings);
+      workers.push(worker);
+      return worker;
+    };
+    const workloads = watchWorkloads({ ...options, access, nodes, newWorker });
     stop = () => [workloads, nodes].forEach((watch) => watch.stop());
     workloads.assignNodes("workers", ["node-1"]);
     const shows = (expected: string[]) =>
@@ -30,7 +39,7 @@ describe("watching workloads", () => {
           expected,
         );
       });
-    return { workloads, shows, clock: options.clock, lines };
+    return { workloads, shows, clock: options.clock, lines, workers };
   }
 
   beforeEach(async () => {
@@ -48,6 +57,7 @@ describe("watching workloads", () => {
     expect(workloads.health.state).toBe("unsynced");
     await eventually(() => expect(workloads.health.state).toBe("fresh"));
     await shows(["CrashLoop"]);
+    expect(workloads.ofNode("node-1")).toEqual(workloads.ofGroup("workers"));
     api.put(BUDGETS, { metadata: { namespace: "shop", name: "api" }, spec: { selector: {} } });
     putNode("Unknown");
     await shows(["NodeLost", "NotEnoughPdb"]);
@@ -60,24 +70,72 @@ describe("watching workloads", () => {
   });
 
   it("stays fresh when only budgets are forbidden", async () => {
-    const { workloads } = start(BUDGETS);
+    const { workloads } = start({ forbiddenPath: BUDGETS });
     await eventually(() =>
       expect([workloads.health.state, workloads.budgetsHealth.state]).toEqual(["fresh", "forbidden"]),
     );
   });
 
   it.each([PODS, NODES])("is forbidden when %s is, and calls no node lost", async (path) => {
-    const { workloads, shows } = start(path);
+    const { workloads, shows } = start({ forbiddenPath: path });
     await eventually(() => expect(workloads.health.state).toBe("forbidden"));
     await shows(path === PODS ? [] : ["CrashLoop"]);
   });
 
-  it("logs a listener's exception instead of throwing it from a timer", async () => {
-    const { workloads, clock, lines } = start();
+  it("forgets a group that has no Nodes left", async () => {
+    const { workloads, shows } = start();
+    await shows(["CrashLoop"]);
+    workloads.assignNodes("workers", []);
+    await shows([]);
+    expect(workloads.ofNode("node-1").pods.total).toBe(0);
+  });
+
+  it("uses the main thread's credentials, and says why there are none", async () => {
+    let token: string | undefined = undefined;
+    const { workloads, shows, lines } = start({
+      credentials: () =>
+        token ? Promise.resolve({ headers: { Authorization: token } }) : Promise.reject(new Error("logged out")),
+    });
+    const cause = `GET ${PODS}: cannot get credentials: logged out`;
+    await eventually(() => expect(workloads.health).toEqual({ state: "unsynced", message: cause }));
+    expect(lines).toContainEqual(expect.objectContaining({ level: "warn", path: PODS, cause }));
+    token = "Bearer abc";
+    await shows(["CrashLoop"]);
+    expect(api.calls.find(({ path }) => path === PODS)?.headers.authorization).toBe(token);
+  });
+
+  it("says so when its thread dies, and starts another that knows the groups and lost Nodes", async () => {
+    putNode("Unknown");
+    const { workloads, shows, clock, lines, workers } = start();
+    await shows(["NodeLost"]);
+    const changed = new Set<string>();
+    workloads.subscribe(({ groupIds }) => groupIds.forEach((id) => changed.add(id)));
+    await workers[0]?.terminate();
+    expect(workloads.health).toEqual({ state: "unsynced", message: "the thread that watches pods failed: it exited" });
+    expect([workloads.ofGroup("workers").problems, changed]).toEqual([[], new Set(["workers"])]);
+    expect(lines).toContainEqual(expect.objectContaining({ level: "error", cause: "it exited" }));
+
+    await clock.advance(1000);
+    await shows(["NodeLost"]);
+    expect(workloads.health.state).toBe("fresh");
+  });
+
+  it("ends its thread for good when it is stopped", async () => {
+    const { shows, clock, workers } = start();
+    await shows(["CrashLoop"]);
+    stop();
+    await eventually(() => expect(workers[0]?.threadId).toBe(-1));
+    await clock.advance(10 * 60_000);
+    expect(workers).toHaveLength(1);
+  });
+
+  it("logs a listener's exception instead of throwing it from a message handler", async () => {
+    const { workloads, lines } = start();
     workloads.subscribe(() => {
       throw new Error("broken view");
     });
-    await clock.advance(100);
-    expect(lines).toContainEqual(expect.objectContaining({ level: "error", cause: "broken view" }));
+    await eventually(() =>
+      expect(lines).toContainEqual(expect.objectContaining({ level: "error", cause: "broken view" })),
+    );
   });
 });

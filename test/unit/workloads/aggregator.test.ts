@@ -111,7 +111,7 @@ describe("the aggregator", () => {
     expect(summarised).toEqual(["node-7", "new"]);
   });
 
-  it("equals a computation from scratch after any events in any order", async () => {
+  it("equals a computation from scratch after any events in any order, and so does its mirror", async () => {
     const node = fc.constantFrom("n1", "n2", "n3");
     const name = fc.constantFrom("a", "b", "c", "d", "e");
     const namespace = fc.constantFrom("shop", "kube-system");
@@ -179,7 +179,12 @@ describe("the aggregator", () => {
       const groups = new Map<string, string[]>();
       for (const run of steps) await run(world, groups);
 
-      const { aggregator, pods, budgets, lost, clock } = world;
+      const { aggregator, mirror, pods, budgets, lost, clock } = world;
+      await clock.advance(1234);
+      expect(mirror.unscheduled).toEqual(aggregator.unscheduled());
+      for (const id of ["g1", "g2"]) expect(mirror.ofGroup(id)).toEqual(aggregator.ofGroup(id));
+      for (const name of ["n1", "n2", "n3"]) expect(mirror.ofNode(name)).toEqual(aggregator.ofNode(name));
+
       const moment = new Moment(clock.now());
       const podsOn = (nodes: string[]) => new Map([...pods].filter(([, { nodeName }]) => nodes.includes(nodeName)));
       const budgetsOf = ({ profile }: PodRecord) =>

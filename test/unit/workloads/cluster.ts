@@ -1,24 +1,28 @@
 import { WorkloadAggregator } from "../../../src/workloads/aggregator.js";
 import { slimBudget, type Budget, type RawBudget } from "../../../src/workloads/budget.js";
+import { WorkloadMirror } from "../../../src/workloads/mirror.js";
 import type { RawPod } from "../../../src/workloads/raw-pod.js";
+import { reportChanges } from "../../../src/workloads/report.js";
 import { slimPod, type PodRecord } from "../../../src/workloads/slim-pod.js";
 import type { WorkloadChange } from "../../../src/workloads/types.js";
 import { FakeClock } from "../../support/fake-clock.js";
 
 export type Selector = NonNullable<RawBudget["spec"]>["selector"];
 
-/** An aggregator, and the records that a watch would keep for it. */
+/** An aggregator, its mirror, and the records that a watch would keep for it. */
 export function cluster() {
   const clock = new FakeClock();
   const lost = new Set<string>();
   const summarised: string[] = [];
   const aggregator = new WorkloadAggregator({ clock, isNodeLost: (name) => (summarised.push(name), lost.has(name)) });
   const changes: WorkloadChange[] = [];
-  aggregator.subscribe((change) => changes.push(change));
+  aggregator.subscribe(({ groupIds, unscheduled, health }) => changes.push({ groupIds, unscheduled, health }));
+  const mirror = new WorkloadMirror(aggregator.health);
+  reportChanges(aggregator, (report) => mirror.apply(structuredClone(report)));
   const pods = new Map<string, PodRecord>();
   const budgets = new Map<string, Budget>();
   return {
-    ...{ clock, aggregator, changes, pods, budgets, lost, summarised },
+    ...{ clock, aggregator, mirror, changes, pods, budgets, lost, summarised },
     put(raw: RawPod) {
       const [key, record] = [`${raw.metadata.namespace}/${raw.metadata.name}`, slimPod(raw, clock.now())];
       aggregator.podChanged(key, pods.get(key), record);

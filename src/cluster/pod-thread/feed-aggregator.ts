@@ -1,0 +1,31 @@
+import type { WorkloadAggregator } from "../../workloads/aggregator.js";
+import { slimBudget, type Budget, type RawBudget } from "../../workloads/budget.js";
+import type { RawPod } from "../../workloads/raw-pod.js";
+import { samePod, slimPod, type PodRecord } from "../../workloads/slim-pod.js";
+import { worseHealth } from "../watch-freshness.js";
+import { watchResource, type WatchOptions } from "../watch.js";
+
+type Link = Pick<WatchOptions<unknown, unknown>, "client" | "clock" | "log">;
+
+/** Watches pods and budgets for as long as the thread lives. */
+export function feedAggregator(aggregator: WorkloadAggregator, link: Link): void {
+  const onHealth = (): void => {
+    const needsBudgets = budgets.health.state !== "forbidden";
+    aggregator.setHealth(needsBudgets ? worseHealth(pods.health, budgets.health) : pods.health, budgets.health);
+  };
+  const pods = watchResource<RawPod, PodRecord>({
+    ...link,
+    path: "/api/v1/pods",
+    slim: (pod) => slimPod(pod, link.clock.now()),
+    equal: samePod,
+    onChange: (key, before, after) => aggregator.podChanged(key, before, after),
+    onHealth,
+  });
+  const budgets = watchResource<RawBudget, Budget>({
+    ...link,
+    path: "/apis/policy/v1/poddisruptionbudgets",
+    slim: slimBudget,
+    onChange: (_key, before, after) => aggregator.budgetChanged(before, after),
+    onHealth,
+  });
+}

@@ -1,0 +1,86 @@
+import { Worker, type WorkerOptions } from "node:worker_threads";
+import { backoffMs, type Clock } from "../../support/clock.js";
+import type { Logger } from "../../support/log.js";
+import { packagePath } from "../../support/package-path.js";
+import { messageOf, plainText } from "../../support/text.js";
+import type { WorkloadReport } from "../../workloads/report.js";
+import type { ClusterAccess } from "../credentials.js";
+import type { FromThread, ThreadData, ToThread } from "./messages.js";
+
+const ENTRY = packagePath("dist/cluster/pod-thread/main.js");
+const FIRST_RESTART_MS = 1000;
+// Each start lists every pod, which is heavy work for the API server.
+const LONGEST_RESTART_MS = 5 * 60_000;
+
+export interface PodThreadOptions {
+  readonly access: ClusterAccess;
+  readonly clock: Clock;
+  readonly log: Logger;
+  /** By default `new Worker`. */
+  readonly newWorker?: (entry: string, options: WorkerOptions) => Worker;
+}
+
+export interface PodThreadListener {
+  reported(report: WorkloadReport): void;
+  /** The thread is gone with all that it knew. */
+  failed(cause: string): void;
+  /** A new one waits to be told of every group. */
+  restarted(): void;
+}
+
+export interface PodThread {
+  send(message: ToThread): void;
+  stop(): void;
+}
+
+/** Keeps the thread running. One that runs out of memory takes only the pods' status with it, and scaling goes on. */
+export function runPodThread(options: PodThreadOptions, listener: PodThreadListener): PodThread {
+  const { access, clock, log, newWorker = (entry, settings) => new Worker(entry, settings) } = options;
+  let current: Worker | undefined;
+  let failures = 0;
+  let cancelRestart: (() => void) | undefined;
+
+  function start(): void {
+    const workerData: ThreadData = { server: access.server, proxyUrl: access.proxyUrl };
+    // A program that embeds kubellows may have flags that a worker refuses, such as --input-type.
+    const worker = newWorker(ENTRY, { workerData, execArgv: [] });
+    let cause = "it exited";
+    current = worker;
+    worker.on("message", (message: FromThread) => worker === current && receive(worker, message));
+    worker.on("error", (error) => (cause = plainText(messageOf(error))));
+    worker.on("exit", () => worker === current && restartLater(cause));
+  }
+
+  function receive(worker: Worker, message: FromThread): void {
+    if (message.type === "report") return listener.reported(message.report);
+    if (message.type === "log") return log[message.level](message.fields, message.message);
+    const { id } = message;
+    void access
+      .credentials()
+      .then(
+        (credentials): ToThread => ({ type: "credentials", id, credentials }),
+        (error: unknown): ToThread => ({ type: "no-credentials", id, cause: messageOf(error) }),
+      )
+      .then((answer) => worker.postMessage(answer));
+  }
+
+  function restartLater(cause: string): void {
+    current = undefined;
+    log.error({ cause }, "the thread that watches pods failed");
+    listener.failed(cause);
+    cancelRestart = clock.after(backoffMs(++failures, FIRST_RESTART_MS, LONGEST_RESTART_MS), () => {
+      start();
+      listener.restarted();
+    });
+  }
+
+  start();
+  return {
+    send: (message) => current?.postMessage(message),
+    stop() {
+      cancelRestart?.();
+      void current?.terminate();
+      current = undefined;
+    },
+  };
+}
