@@ -55,10 +55,10 @@ export function loopOf(size) {
   ];
 }
 
-/** Throws unless every reply, in base64, is right. */
+/** Throws unless every reply is right. They are in base64, by their call's place in the loop. */
 export function checkReplies(loop, replies) {
-  assert.equal(replies.length, loop.length);
-  loop.forEach(({ method, check }, i) =>
-    check(providerMethods[method].responseDeserialize(Buffer.from(replies[i] ?? "", "base64"))),
-  );
+  for (const [place, reply] of Object.entries(replies)) {
+    const { method, check } = loop[place];
+    check(providerMethods[method].responseDeserialize(Buffer.from(reply ?? "", "base64")));
+  }
 }

@@ -18,7 +18,6 @@ const service = "clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider"
 
 var (
 	script = flag.String("script", "", "replay the calls in this file; without it, serve")
-	repeat = flag.Bool("repeat", false, "replay until standard input closes")
 	ca     = flag.String("ca", "", "for mutual TLS: the CA of the peer's certificate")
 	cert   = flag.String("cert", "", "for mutual TLS: our certificate")
 	key    = flag.String("key", "", "for mutual TLS: our key")

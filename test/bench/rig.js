@@ -106,27 +106,52 @@ export async function openRig({ nodeOptions }) {
   }
 
   /**
-   * Loads a script into a Go client. The function that it resolves to replays the script once or, given a promise, until
-   * that settles. The replies are checked if the server is a kubellows.
+   * Loads a script into a Go client, and resolves to a function that connects it to a server. The replies are checked if
+   * that is a kubellows.
    */
-  async function client({ file, calls }, { tls, repeat = false } = {}) {
-    const child = start(goProgram, [`-script=${file}`, `-repeat=${repeat}`, ...tlsFlags(tls && certificates.client)]);
+  async function client({ file, calls }, { tls } = {}) {
+    const child = start(goProgram, [`-script=${file}`, ...tlsFlags(tls && certificates.client)]);
     const nextLine = lineReader(child);
     await nextLine();
-    return async (server, until) => {
-      const cpuBefore = usageOf(server.child).cpuSeconds;
+    return (server) => {
       child.stdin.write(`${server.address}\n`);
-      const [line] = await Promise.all([nextLine(), until?.finally(() => child.stdin.end())]);
-      const cpuSeconds = usageOf(server.child).cpuSeconds - cpuBefore;
-      const { replies, ...result } = JSON.parse(line);
-      if (server.client) checkReplies(calls, replies);
-      return { ...result, cpuSeconds };
+      async function call(count) {
+        const cpuBefore = usageOf(server.child).cpuSeconds;
+        child.stdin.write(`${count}\n`);
+        const line = await nextLine();
+        const cpuSeconds = usageOf(server.child).cpuSeconds - cpuBefore;
+        const { replies, ...result } = JSON.parse(line);
+        assert.equal(Object.keys(replies).length, Math.min(result.calls, calls.length));
+        if (server.client) checkReplies(calls, replies);
+        return { ...result, cpuSeconds };
+      }
+      const close = () => child.stdin.end();
+      return {
+        /** Makes the next calls of the script. */
+        call,
+        close,
+        /** Goes round the script until the promise settles, and then closes. */
+        async callUntil(done) {
+          const [result] = await Promise.all([
+            call(Number.MAX_SAFE_INTEGER),
+            done.finally(() => child.stdin.write("0\n")),
+          ]);
+          close();
+          return result;
+        },
+      };
     };
   }
 
-  const replay = async (loop, server) => (await client(loop, { tls: server.clientTls }))(server);
+  const connect = async (loop, server) => (await client(loop, { tls: server.clientTls }))(server);
 
-  return { newDirectory, nodeOptions, baseline, cluster, kubellows, settled, script, client, replay };
+  /** One whole script, on a connection of its own. */
+  async function replay(loop, server) {
+    const { call, close } = await connect(loop, server);
+    return call(loop.calls.length).finally(close);
+  }
+
+  return { newDirectory, nodeOptions, baseline, cluster, kubellows, settled, script, client, connect, replay };
 }
 
 function kubeconfigOf(address, ca) {

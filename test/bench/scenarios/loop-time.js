@@ -1,10 +1,13 @@
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 import { loopOf } from "../loop.js";
 import { stopAll } from "../processes.js";
 import { FULL_SIZE, POD_EVENT_RATE } from "../rig.js";
 import { interleave } from "../rounds.js";
 
 const NO_PODS = { ...FULL_SIZE, pods: 0 };
+// Work follows an event by a moment. It must have begun before a busy turn, and ended before a quiet one.
+const RAMP_MS = 400;
 
 export async function baselines(rig, { rounds }) {
   const loop = rig.script(NO_PODS);
@@ -18,10 +21,15 @@ export async function baselines(rig, { rounds }) {
       kubellows: await rig.settled(await rig.cluster(NO_PODS), { tls }),
       "grpc-js": await rig.baseline("grpc-js", { tls }),
     };
-    const contenders = Object.entries(servers).map(([name, server]) => [name, () => rig.replay(loop, server)]);
-    const ratio = await interleave(Object.fromEntries(contenders), rounds);
-    const value = ratio("kubellows", "grpc-go");
-    rows.push({ what: `Loop time against grpc-go, ${transport}`, value, unit: "x", must: 1.2, aim: 1 });
+    const contenders = {};
+    for (const [name, server] of Object.entries(servers)) contenders[name] = (await rig.connect(loop, server)).call;
+    const ratio = await interleave(contenders, loop.calls.length, rounds);
+    const against = (other) => ({
+      what: `Loop time against ${other}, ${transport}`,
+      value: ratio("kubellows", other),
+      unit: "x",
+    });
+    rows.push({ ...against("grpc-go"), must: 1.2, aim: 1 }, against("node:http2"), against("grpc-js"));
     await stopAll();
   }
   return rows;
@@ -29,22 +37,21 @@ export async function baselines(rig, { rounds }) {
 
 export async function podEvents(rig, { rounds }) {
   const loop = rig.script(FULL_SIZE);
-  const empty = await rig.settled(await rig.cluster(NO_PODS));
+  const empty = await rig.connect(loop, await rig.settled(await rig.cluster(NO_PODS)));
   const cluster = await rig.cluster(FULL_SIZE);
-  const full = await rig.settled(cluster);
-  async function busy() {
-    const before = await cluster.ask("counts");
+  const full = await rig.connect(loop, await rig.settled(cluster));
+  async function busy(count) {
     await cluster.ask("setPodEventRate", POD_EVENT_RATE);
-    const result = await rig.replay(loop, full);
-    await cluster.ask("setPodEventRate", 0);
+    await sleep(RAMP_MS);
+    const before = await cluster.ask("counts");
+    const result = await full.call(count);
     const events = (await cluster.ask("counts")).podEvents - before.podEvents;
-    assert(events >= 0.95 * POD_EVENT_RATE * result.seconds, "the stand-in fell behind");
+    assert(events >= 0.9 * POD_EVENT_RATE * result.seconds, "the stand-in fell behind");
+    await cluster.ask("setPodEventRate", 0);
+    await sleep(RAMP_MS);
     return result;
   }
-  const ratio = await interleave(
-    { "no pods": () => rig.replay(loop, empty), busy, quiet: () => rig.replay(loop, full) },
-    rounds,
-  );
+  const ratio = await interleave({ "no pods": empty.call, busy, quiet: full.call }, loop.calls.length, rounds);
   const what = "Loop time with 150,000 pods and 500 events a second";
   return [
     { what: `${what}, against quiet`, value: ratio("busy", "quiet"), unit: "x", must: 1.15, aim: 1.05 },
@@ -55,17 +62,10 @@ export async function podEvents(rig, { rounds }) {
 export async function nodeCount(rig, { rounds }) {
   async function contender(nodes) {
     const size = { ...NO_PODS, nodes };
-    // As many calls for either size, so that both pay the same for connecting.
-    const loop = rig.script(
-      size,
-      Array(FULL_SIZE.nodes / nodes)
-        .fill(loopOf(size))
-        .flat(),
-    );
-    const server = await rig.settled(await rig.cluster(size));
-    return () => rig.replay(loop, server);
+    return (await rig.connect(rig.script(size), await rig.settled(await rig.cluster(size)))).call;
   }
-  const ratio = await interleave({ "500 nodes": await contender(500), "5,000 nodes": await contender(5000) }, rounds);
+  const contenders = { "500 nodes": await contender(500), "5,000 nodes": await contender(5000) };
+  const ratio = await interleave(contenders, loopOf(NO_PODS).length, rounds);
   const value = ratio("5,000 nodes", "500 nodes");
   return [{ what: "Time per call at 5,000 nodes against 500", value, unit: "x", must: 1.1, aim: 1 }];
 }

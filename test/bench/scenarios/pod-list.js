@@ -18,18 +18,14 @@ async function knownCluster(rig, size) {
 export async function lists(rig) {
   const cluster = await knownCluster(rig, FULL_SIZE);
   const loop = rig.script(FULL_SIZE);
-  const [first, second] = [await rig.client(loop, { repeat: true }), await rig.client(loop, { repeat: true })];
+  const [first, second] = [await rig.client(loop), await rig.client(loop)];
   await cluster.ask("setPodEventRate", POD_EVENT_RATE);
   const server = await rig.kubellows(cluster);
-  const list = await first(
-    server,
-    server.podsSynced().then(() => sleep(AFTERMATH_MS)),
-  );
+  const list = await first(server).callUntil(server.podsSynced().then(() => sleep(AFTERMATH_MS)));
 
   await cluster.ask("expirePods");
   const listedAgain = async () => assert.equal((await cluster.ask("podLists")).finished, 2);
-  const relist = await second(
-    server,
+  const relist = await second(server).callUntil(
     eventually(listedAgain, { timeoutMs: 180_000, intervalMs: 250 }).then(() => sleep(AFTERMATH_MS)),
   );
   for (const [name, { calls, seconds }] of Object.entries({ list, relist })) {
