@@ -29,8 +29,13 @@ export function claimsOf(ids: readonly (string | undefined)[], node: NodeRecord 
   return node ? [nodeClaim(node), ...claims] : claims;
 }
 
-export function countClaims(claimants: readonly { readonly claims: readonly string[] }[]): Map<string, number> {
-  const counts = new Map<string, number>();
-  for (const { claims } of claimants) for (const claim of claims) counts.set(claim, (counts.get(claim) ?? 0) + 1);
-  return counts;
+/** Every claim that is made, and those that are made more than once. */
+export function tallyClaims(claimants: readonly { readonly claims: readonly string[] }[]): {
+  all: Set<string>;
+  doubled: Set<string>;
+} {
+  const all = new Set<string>();
+  const doubled = new Set<string>();
+  for (const { claims } of claimants) for (const claim of claims) (all.has(claim) ? doubled : all).add(claim);
+  return { all, doubled };
 }

@@ -23,8 +23,12 @@ export class KeyIndex {
       else if (others.length > 0) this.#holders.set(key, others);
       else this.#holders.delete(key);
     };
-    for (const key of before.keys()) if (!keys.has(key)) set(key, false);
-    for (const key of keys.keys()) if (!before.has(key)) set(key, true);
+    // Keys follow the members' order and the newest change most, so a common start spares nearly all look-ups.
+    const [earlier, later] = [[...before.keys()], [...keys.keys()]];
+    let common = 0;
+    while (common < earlier.length && earlier[common] === later[common]) common++;
+    for (const key of earlier.slice(common)) if (!keys.has(key)) set(key, false);
+    for (const key of later.slice(common)) if (!before.has(key)) set(key, true);
     if (keys.size > 0) this.#published.set(groupId, keys);
     else this.#published.delete(groupId);
     return affected;

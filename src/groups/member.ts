@@ -43,12 +43,18 @@ export function newMembers(count: number, record: GroupRecord, world: World): Me
   const taken = new Set([...record.members, ...record.tombstones].map(({ name }) => name));
   const members: Member[] = [];
   while (members.length < count) {
-    const name = prefix + Array.from({ length }, () => NAME_ALPHABET[randomInt(NAME_ALPHABET.length)]).join("");
+    const name = prefix + randomPart(length);
     if (taken.has(name) || world.listing?.byName.has(name)) continue;
     taken.add(name);
     members.push({ name, requestedAt: world.now, revision: world.config.revision });
   }
   return members;
+}
+
+function randomPart(length: number): string {
+  let part = "";
+  while (part.length < length) part += NAME_ALPHABET.charAt(randomInt(NAME_ALPHABET.length));
+  return part;
 }
 
 export function tombstoneOf({ name, machineName, ids, node, holdsToken }: Member, world: World): Tombstone {

@@ -16,11 +16,12 @@ export function rosterOf({ record, rules, members }: Survey, world: World): Rost
   const byNodeName = new Map<string, Facts>();
   const enter = (entries: Map<string, Facts>, key: string, facts: Facts): void => {
     // Where a backend has reused an id, it now means the member that stays.
-    if (!entries.has(key) || !facts.member.deleting) entries.set(key, facts);
+    if (!facts.member.deleting || !entries.has(key)) entries.set(key, facts);
   };
   for (const facts of members) {
     const { member, machine } = facts;
-    for (const id of [placeholderId(world, member.name), ...(member.ids ?? [])]) enter(byId, id, facts);
+    enter(byId, placeholderId(world, member.name), facts);
+    for (const id of member.ids ?? []) enter(byId, id, facts);
     // While a host boots, its Node belongs to no group.
     if (isForeign(member) || (rules.reusesMachines && !hasComeUp(member, world))) continue;
     const nodeName = member.node?.name ?? machine?.nodeName ?? member.machineName;

@@ -1,7 +1,7 @@
 import type { NodeRecord } from "../cluster/types.js";
 import type { Machine } from "../drivers/contract.js";
 import type { GroupRecord, Member } from "../state/group-record.js";
-import { claimsOf, claimsOfMember, countClaims, machineClaim, retiredClaim } from "./claims.js";
+import { claimsOf, claimsOfMember, machineClaim, retiredClaim, tallyClaims } from "./claims.js";
 import { findNode, nodeOfMember } from "./find-node.js";
 import type { KindRules } from "./kinds/rules.js";
 import { isForeign, placeholderId } from "./member.js";
@@ -41,6 +41,7 @@ export interface Survey {
 
 export function surveyOf(record: GroupRecord, rules: KindRules, world: World): Survey {
   const { nodes, listing } = world;
+  const isAnotherGroups = (claim: string): boolean => world.otherClaimant(claim) !== undefined;
   // Backends reuse ids, so the lingering Node of a removed machine must not pass for that of a new one.
   const retired = new Map<string, string | undefined>();
   if (!rules.reusesMachines) {
@@ -52,7 +53,7 @@ export function surveyOf(record: GroupRecord, rules: KindRules, world: World): S
     (machineName: string | undefined) =>
     (node: NodeRecord): boolean => {
       const claim = retiredClaim(node);
-      return retired.has(claim) ? retired.get(claim) === machineName : world.otherClaimant(claim) === undefined;
+      return retired.has(claim) ? retired.get(claim) === machineName : !isAnotherGroups(claim);
     };
 
   const matches = record.members.map((member) => {
@@ -64,16 +65,15 @@ export function surveyOf(record: GroupRecord, rules: KindRules, world: World): S
     const claims = rules.reusesMachines ? [...own, machineClaim(member.machineName)] : own;
     return { member, machine, copies: copies.length, candidate, claims };
   });
-  const memberClaims = countClaims(matches);
-  const isShared = (claim: string, count: number): boolean => count > 1 || world.otherClaimant(claim) !== undefined;
+  const memberClaims = tallyClaims(matches);
+  const isShared = (claim: string): boolean => memberClaims.doubled.has(claim) || isAnotherGroups(claim);
+  const isTaken = (claim: string): boolean => memberClaims.all.has(claim) || isAnotherGroups(claim);
 
   const members = matches.map(({ member, machine, copies, candidate, claims }): Facts => {
     // With no machine and no Node there is nothing to confuse, and its removal is what ends the contest.
     if (!machine && !candidate && currentListing(world)) return { member, copies };
     // A member that is being deleted contests nothing, and gives way to one that stays.
-    const contested = member.deleting
-      ? claimsOf([], candidate).find((claim) => isShared(claim, 1 + (memberClaims.get(claim) ?? 0)))
-      : claims.find((claim) => isShared(claim, memberClaims.get(claim) ?? 0));
+    const contested = member.deleting ? claimsOf([], candidate).find(isTaken) : claims.find(isShared);
     const isOwn = candidate && contested === undefined && rules.ownsNode(member, candidate, machine);
     return { member, machine, copies, candidate, node: isOwn ? candidate : undefined, contested };
   });
@@ -88,15 +88,15 @@ export function surveyOf(record: GroupRecord, rules: KindRules, world: World): S
     if (rules.reusesMachines) claims.push(machineClaim(name));
     return [{ machine, copies: 1 + others.length, node, claims }];
   });
-  const strayClaims = countClaims(unheld);
+  const strayClaims = tallyClaims(unheld);
   const strays = unheld.map(({ machine, copies, node, claims }) => ({
     machine,
     copies,
     node,
-    contested: claims.find((claim) => isShared(claim, (strayClaims.get(claim) ?? 0) + (memberClaims.get(claim) ?? 0))),
+    contested: claims.find((claim) => strayClaims.doubled.has(claim) || isTaken(claim)),
   }));
 
-  const claims = new Set(memberClaims.keys());
+  const claims = memberClaims.all;
   for (const claim of retired.keys()) claims.add(claim);
   return { record, rules, members, strays, claims };
 }

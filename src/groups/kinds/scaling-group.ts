@@ -120,7 +120,8 @@ function bindArrivals({ record, strays }: Survey, world: World): GroupRecord {
     !node && (nodesAreFresh(world) || machine.state === "starting" || machine.state === "failed");
 
   const bound = new Map<Member, string>();
-  const strangers = (record.strangers ?? []).filter((name) => strays.some(({ machine }) => machine.name === name));
+  const strayNames = new Set(strays.map(({ machine }) => machine.name));
+  const strangers = (record.strangers ?? []).filter((name) => strayNames.has(name));
   // Machines that may be at work get the first pick, since a cancelled placeholder takes its machine with it.
   for (const arrival of arrivals.sort((a, b) => Number(isIdle(a)) - Number(isIdle(b)))) {
     const member = waiting.shift() ?? (isIdle(arrival) ? cancelled.shift() : undefined);
