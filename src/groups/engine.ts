@@ -163,6 +163,8 @@ export class Engine implements Groups {
   }
 
   #nodeChanged(before: NodeRecord | undefined, after: NodeRecord | undefined): void {
+    // The first list would wake every group for each of its pages. Its end wakes them all once.
+    if (this.#host.cluster?.nodes.health.state === "unsynced") return;
     const node = after ?? before;
     const holders = node ? this.#claims.holders(nodeClaim(node)) : [];
     // Heartbeats are most of the traffic, and only a pool that waits for a host reads anything into one.

@@ -144,6 +144,24 @@ describe("joining", () => {
   });
 });
 
+test("after a restart, the first list of Nodes changes a group's view once, when it ends", async () => {
+  const lab = await linkedLab();
+  await lab.growAndJoin(3);
+  const nodes = [...lab.cluster.nodes.values()];
+  lab.cluster.nodes.clear();
+  lab.cluster.setSynced(false);
+  await lab.start();
+  const readyCounts: number[] = [];
+  lab.engine.subscribe(() => readyCounts.push(lab.members.filter(({ nodeReady }) => nodeReady).length));
+  for (const node of nodes) {
+    lab.cluster.register(node.name, node);
+    await lab.pass(SECOND);
+  }
+  lab.cluster.setSynced(true);
+  await lab.pass(SECOND);
+  expect(readyCounts).toEqual([3]);
+});
+
 describe("a join token", () => {
   const userData = { usesJoinToken: true, render: ({ joinToken }) => `token=${joinToken}` };
 

@@ -6,6 +6,7 @@ export class TestCluster {
   readonly nodes = new Map<string, NodeRecord>();
   readonly tokens = new Map<string, string>();
   writes = 0;
+  #isSynced = true;
   #frozen?: Map<string, NodeRecord>;
   readonly #listeners = new Set<NodeListener>();
 
@@ -28,9 +29,18 @@ export class TestCluster {
     for (const listener of this.#listeners) listener.healthChanged();
   }
 
+  /** Until it is synced, the first list is under way, and the Nodes that are registered are its pages. */
+  setSynced(synced: boolean) {
+    this.#isSynced = synced;
+    for (const listener of this.#listeners) listener.healthChanged();
+  }
+
   link(): ClusterLink {
     const seen = () => this.#frozen ?? this.nodes;
-    const health = (): WatchHealth => (this.#frozen ? { state: "stale", message: "no answer" } : { state: "fresh" });
+    const health = (): WatchHealth => {
+      if (!this.#isSynced) return { state: "unsynced", message: "not listed yet" };
+      return this.#frozen ? { state: "stale", message: "no answer" } : { state: "fresh" };
+    };
     const write = async <Result>(change: () => Result) => {
       if (this.#frozen) throw new Error("the API server is away");
       this.writes += 1;
