@@ -1,7 +1,7 @@
 import type { ClusterLink } from "../cluster/types.js";
 import type { GroupRecord } from "../state/group-record.js";
 import { UnusableStateError, type StateStore } from "../state/store.js";
-import type { Clock } from "../support/clock.js";
+import { sleep, type Clock } from "../support/clock.js";
 import type { Logger } from "../support/log.js";
 import type { Redactor } from "../support/redactor.js";
 import { messageOf } from "../support/text.js";
@@ -28,6 +28,8 @@ import { nodesAreStale, type Absence, type TimedListing, type World } from "./wo
 
 // A burst of events shares one pass and one save.
 const PASS_DELAY_MS = 20;
+// An RPC takes a few turns of the event loop. With no gap it would wait for a pass as well as for the work before.
+const GAP_BEFORE_PASS_MS = 5;
 // Timeouts and retries are noticed by a pass at this pace, which runs only while something is unsettled.
 const TICK_MS = 1000;
 const UNUSABLE_STATE_RETRY_MS = 15_000;
@@ -118,7 +120,7 @@ export class Group {
     this.#poller.stop();
     this.#nextPass?.cancel();
     this.#nextPass = undefined;
-    await this.#ledger.inTurn(() => Promise.resolve());
+    await this.#ledger.idle();
   }
 
   /** Asks for a reconciling pass. */
@@ -129,8 +131,7 @@ export class Group {
     this.#nextPass?.cancel();
     const cancel = clock.after(delayMs, () => {
       this.#nextPass = undefined;
-      this.#passIsQueued = true;
-      void this.#ledger.inTurn(() => this.#pass());
+      void this.#queuePass();
     });
     this.#nextPass = { at, cancel };
   }
@@ -206,6 +207,13 @@ export class Group {
     if (error !== undefined && error !== errorBefore) this.#log.error({ error }, "cannot list machines");
     if (error === undefined && errorBefore !== undefined) this.#log.info("listing machines works again");
     this.wake(0);
+  }
+
+  async #queuePass(): Promise<void> {
+    this.#passIsQueued = true;
+    await this.#ledger.idle();
+    await sleep(this.host.clock, GAP_BEFORE_PASS_MS);
+    await this.#ledger.inTurn(() => this.#pass());
   }
 
   async #pass(): Promise<void> {

@@ -28,6 +28,11 @@ export class Ledger {
     return result;
   }
 
+  /** Resolves once all work that has been queued so far has ended. */
+  async idle(): Promise<void> {
+    await this.#turn;
+  }
+
   async load(): Promise<void> {
     const stored = await this.store.load(this.groupId);
     const isOtherKind = stored !== undefined && stored.kind !== this.kind;

@@ -82,6 +82,18 @@ test("a change that was saved after the lead was lost is not acknowledged", asyn
   expect(lab.cloud.callsOf("create")).toEqual([]);
 });
 
+test("a pass that falls due during a save leaves a gap for the reply", async () => {
+  const lab = await startLab({ linked: true });
+  lab.interceptSave = (apply) => sleep(lab.clock, SECOND).then(apply);
+  const answered = lab.increase(1);
+  lab.cluster.setStale(false);
+  await lab.pass(SECOND);
+  await answered;
+  expect(lab.cloud.callsOf("create")).toEqual([]);
+  await lab.pass(100);
+  expect(lab.cloud.callsOf("create")).toHaveLength(1);
+});
+
 test("a driver whose open hangs is opened again, and a backend that comes too late is closed", async () => {
   const lab = new Lab();
   const working = lab.cloud.driver("machines");
