@@ -17,6 +17,10 @@ export interface KubeRequest {
   readonly body?: unknown;
   /** By default `application/json`, and a merge patch for PATCH. */
   readonly contentType?: string;
+  /** For the answer. `JSON.parse` by default. */
+  readonly parse?: (json: string) => unknown;
+  /** How much of a stream is read while `onText` is busy. Very little by default. */
+  readonly readAheadBytes?: number;
   readonly signal?: AbortSignal;
   /** For the whole call, credentials and body included. 15 s by default. */
   readonly timeoutMs?: number;

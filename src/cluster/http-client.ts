@@ -1,5 +1,6 @@
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
+import { PassThrough, pipeline } from "node:stream";
 import { formatDuration } from "../support/duration.js";
 import { messageOf, plainText } from "../support/text.js";
 import type { ClusterConnection, KubeRequest } from "./client.js";
@@ -41,10 +42,11 @@ class HttpKubeClient implements ClusterConnection {
   }
 
   request<T>(request: KubeRequest): Promise<T> {
+    const { parse = JSON.parse } = request;
     return this.#call(request, async (response) => {
       const text = await textOf(response);
       try {
-        return (text === "" ? undefined : JSON.parse(text)) as T;
+        return (text === "" ? undefined : parse(text)) as T;
       } catch {
         // The parser's message would quote the body, which may be a Secret.
         throw new Error("the answer is not JSON");
@@ -55,7 +57,10 @@ class HttpKubeClient implements ClusterConnection {
   stream(request: KubeRequest, onOpen: () => void, onText: (text: string) => Promise<void>): Promise<void> {
     return this.#call(request, async (response) => {
       onOpen();
-      for await (const text of response.setEncoding("utf8")) await onText(text as string);
+      const { readAheadBytes: highWaterMark } = request;
+      // An error reaches the loop, since the pipeline destroys its last stream with it.
+      const body = highWaterMark ? pipeline(response, new PassThrough({ highWaterMark }), () => {}) : response;
+      for await (const text of body.setEncoding("utf8")) await onText(text as string);
     });
   }
 

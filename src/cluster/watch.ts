@@ -4,6 +4,7 @@ import { backoffMs, sleep, type Clock } from "../support/clock.js";
 import { messageOf, plainText } from "../support/text.js";
 import type { KubeClient, Query } from "./client.js";
 import { hasStatus, KubeError } from "./kube-error.js";
+import { parseWatched } from "./parse-watched.js";
 import type { WatchHealth } from "./types.js";
 import { WatchFreshness } from "./watch-freshness.js";
 
@@ -18,6 +19,8 @@ const SILENCE_MS = 7000;
 const LONGEST_ROUND_MS = 60 * 60_000;
 // The server accepts a watch first, and only then sends the backlog or says that the version is too old.
 const SETTLE_MS = 1000;
+// A batch of this size is part of a backlog, and the next follows at once.
+const BATCH_BYTES = 1024 * 1024;
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 5000;
 const LONGEST_RETRY_AFTER_MS = 60_000;
@@ -31,6 +34,8 @@ export interface WatchOptions<Raw, Slim> {
   /** Of the collection, such as `/api/v1/pods`. */
   readonly path: string;
   readonly query?: Query;
+  /** How long events are left to gather after a batch. One by one, they take half as much CPU time again. */
+  readonly gatherMs?: number;
   /** Only what this returns is kept. */
   slim(raw: Raw): Slim;
   /** A record that equals the one before causes no `onChange`. Deep equality by default. */
@@ -162,6 +167,7 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
       method: "GET",
       path,
       query: { ...query, ...paging },
+      parse: parseWatched,
       signal,
       timeoutMs,
     });
@@ -172,7 +178,7 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
 
   /** Resolves to whether the stream held long enough for the next one to follow at once. */
   async #watchOneRound(): Promise<boolean> {
-    const { client, clock, path, query } = this.#options;
+    const { client, clock, path, query, gatherMs } = this.#options;
     this.#stopped.signal.throwIfAborted();
     const round = new AbortController();
     const abort = (): void => round.abort();
@@ -196,6 +202,7 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
       const lines = (partialLine + text).split("\n");
       partialLine = lines.pop() ?? "";
       for (const line of lines) if (line.trim() !== "") this.#apply(line);
+      if (gatherMs && text.length < BATCH_BYTES) await sleep(clock, gatherMs, round.signal);
       await this.#yield();
     };
 
@@ -209,6 +216,7 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
           query: { ...query, ...watch, resourceVersion: this.#version },
           signal: round.signal,
           timeoutMs: LONGEST_ROUND_MS,
+          readAheadBytes: gatherMs && BATCH_BYTES,
         },
         onOpen,
         onText,
@@ -239,7 +247,7 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
 
   #parse(line: string): WatchEvent {
     try {
-      return JSON.parse(line) as WatchEvent;
+      return parseWatched(line) as WatchEvent;
     } catch {
       // Going on from the same version could bring the same line for ever.
       this.#version = undefined;

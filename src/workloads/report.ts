@@ -1,7 +1,17 @@
 import type { WatchHealth } from "../cluster/types.js";
+import type { Clock } from "../support/clock.js";
 import type { WorkloadAggregator } from "./aggregator.js";
 import { EMPTY_SUMMARY } from "./empty-summary.js";
 import type { Problem, WorkloadSummary } from "./types.js";
+
+const PAUSE_MS = 500;
+
+interface Unsent {
+  readonly groupIds: Set<string>;
+  readonly nodeNames: Set<string>;
+  unscheduled: boolean;
+  health: boolean;
+}
 
 /** What changed in an aggregator, for a `WorkloadMirror` on another thread. */
 export interface WorkloadReport {
@@ -13,8 +23,34 @@ export interface WorkloadReport {
   readonly health?: { readonly pods: WatchHealth; readonly budgets: WatchHealth };
 }
 
-export function reportChanges(aggregator: WorkloadAggregator, send: (report: WorkloadReport) => void): void {
+/**
+ * Reports a new warning or error, and a change of health, at once. In a busy cluster everything else changes all the
+ * time, and each report costs the thread that answers RPCs, so that waits for a pause to end.
+ */
+export function reportChanges(
+  aggregator: WorkloadAggregator,
+  clock: Clock,
+  send: (report: WorkloadReport) => void,
+): void {
   const sent = new Map<string, WorkloadSummary>();
+  const nothing = (): Unsent => ({ groupIds: new Set(), nodeNames: new Set(), unscheduled: false, health: false });
+  let unsent: Unsent | undefined;
+  let cancelPause: (() => void) | undefined;
+
+  function report(): void {
+    cancelPause?.();
+    cancelPause = undefined;
+    if (!unsent) return;
+    const { groupIds, nodeNames, unscheduled, health } = unsent;
+    unsent = undefined;
+    cancelPause = clock.after(PAUSE_MS, report);
+    send({
+      groups: new Map([...groupIds].map((id) => [id, changedParts(id)])),
+      nodes: new Map([...nodeNames].map((name) => [name, jsonOf(aggregator.ofNode(name))])),
+      unscheduled: unscheduled ? aggregator.unscheduled() : undefined,
+      health: health ? { pods: aggregator.health, budgets: aggregator.budgetsHealth } : undefined,
+    });
+  }
 
   function changedParts(groupId: string): Partial<WorkloadSummary> {
     const before = sent.get(groupId) ?? EMPTY_SUMMARY;
@@ -30,19 +66,26 @@ export function reportChanges(aggregator: WorkloadAggregator, send: (report: Wor
     };
   }
 
-  function jsonOf(nodeName: string): string | undefined {
-    const summary = aggregator.ofNode(nodeName);
-    return isEmpty(summary) ? undefined : JSON.stringify(summary);
+  // The aggregator keeps a problem's object for as long as it stays the same.
+  function hasNews(groupId: string): boolean {
+    const known = sent.get(groupId)?.problems;
+    if (!known) return true;
+    const urgent = aggregator.ofGroup(groupId).problems.filter(({ severity }) => severity !== "info");
+    return urgent.some((problem, i) => problem !== known[i]);
   }
 
-  aggregator.subscribe((change) =>
-    send({
-      groups: new Map([...change.groupIds].map((id) => [id, changedParts(id)])),
-      nodes: new Map([...change.nodeNames].map((name) => [name, jsonOf(name)])),
-      unscheduled: change.unscheduled ? aggregator.unscheduled() : undefined,
-      health: change.health ? { pods: aggregator.health, budgets: aggregator.budgetsHealth } : undefined,
-    }),
-  );
+  aggregator.subscribe((change) => {
+    unsent ??= nothing();
+    for (const id of change.groupIds) unsent.groupIds.add(id);
+    for (const name of change.nodeNames) unsent.nodeNames.add(name);
+    unsent.unscheduled ||= change.unscheduled;
+    unsent.health ||= change.health;
+    if (!cancelPause || change.health || [...change.groupIds].some(hasNews)) report();
+  });
+}
+
+function jsonOf(summary: WorkloadSummary): string | undefined {
+  return isEmpty(summary) ? undefined : JSON.stringify(summary);
 }
 
 export function isEmpty({ pods, requested, problems, blockers }: WorkloadSummary): boolean {

@@ -61,12 +61,12 @@ export interface Workloads {
   readonly health: WatchHealth;
   /** The watch of PodDisruptionBudgets. Blockers are complete only while both this and `health` are fresh. */
   readonly budgetsHealth: WatchHealth;
-  /** Says which Nodes a group has now. An empty list forgets the group. */
+  /** Says which Nodes a group has now. An empty list forgets the group. Summaries may follow a moment later. */
   assignNodes(groupId: string, nodeNames: readonly string[]): void;
   /** The same object until something in it changes, like the next two. */
   ofGroup(groupId: string): WorkloadSummary;
   ofNode(nodeName: string): WorkloadSummary;
   unscheduled(): readonly Problem[];
-  /** A burst of events arrives as one call, within 100 ms. Returns a function that ends the subscription. */
+  /** A burst of events arrives as one call. Returns a function that ends the subscription. */
   subscribe(listener: (change: WorkloadChange) => void): () => void;
 }

@@ -5,6 +5,8 @@ import { samePod, slimPod, type PodRecord } from "../../workloads/slim-pod.js";
 import { worseHealth } from "../watch-freshness.js";
 import { watchResource, type WatchOptions } from "../watch.js";
 
+const GATHER_MS = 100;
+
 type Link = Pick<WatchOptions<unknown, unknown>, "client" | "clock" | "log">;
 
 /** Watches pods and budgets for as long as the thread lives. */
@@ -16,6 +18,7 @@ export function feedAggregator(aggregator: WorkloadAggregator, link: Link): void
   const pods = watchResource<RawPod, PodRecord>({
     ...link,
     path: "/api/v1/pods",
+    gatherMs: GATHER_MS,
     slim: (pod) => slimPod(pod, link.clock.now()),
     equal: samePod,
     onChange: (key, before, after) => aggregator.podChanged(key, before, after),

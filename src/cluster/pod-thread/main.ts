@@ -56,6 +56,6 @@ function giveWay(): void {
 giveWay();
 const client = await openHttpClient({ ...(workerData as ThreadData), credentials });
 const log = { info: logAt("info"), warn: logAt("warn"), error: logAt("error") };
-reportChanges(aggregator, (report) => send({ type: "report", report }));
+reportChanges(aggregator, clock, (report) => send({ type: "report", report }));
 feedAggregator(aggregator, { client, clock, log });
 port.on("message", receive);

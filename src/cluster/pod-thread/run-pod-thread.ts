@@ -8,6 +8,8 @@ import type { ClusterAccess } from "../credentials.js";
 import type { FromThread, ThreadData, ToThread } from "./messages.js";
 
 const ENTRY = packagePath("dist/cluster/pod-thread/main.js");
+// Half of V8's own, and room enough for a page of pods to die young.
+const RESOURCE_LIMITS = { maxYoungGenerationSizeMb: 24 };
 const FIRST_RESTART_MS = 1000;
 // Each start lists every pod, which is heavy work for the API server.
 const LONGEST_RESTART_MS = 5 * 60_000;
@@ -43,7 +45,7 @@ export function runPodThread(options: PodThreadOptions, listener: PodThreadListe
   function start(): void {
     const workerData: ThreadData = { server: access.server, proxyUrl: access.proxyUrl };
     // A program that embeds kubellows may have flags that a worker refuses, such as --input-type.
-    const worker = newWorker(ENTRY, { workerData, execArgv: [] });
+    const worker = newWorker(ENTRY, { workerData, execArgv: [], resourceLimits: RESOURCE_LIMITS });
     let cause = "it exited";
     current = worker;
     worker.on("message", (message: FromThread) => worker === current && receive(worker, message));

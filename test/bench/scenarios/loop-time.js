@@ -4,6 +4,7 @@ import { loopOf } from "../loop.js";
 import { stopAll } from "../processes.js";
 import { FULL_SIZE, POD_EVENT_RATE } from "../rig.js";
 import { interleave } from "../rounds.js";
+import { timeToShowFailure } from "./reactions.js";
 
 const NO_PODS = { ...FULL_SIZE, pods: 0 };
 // Work follows an event by a moment. It must have begun before a busy turn, and ended before a quiet one.
@@ -39,7 +40,9 @@ export async function podEvents(rig, { rounds }) {
   const loop = rig.script(FULL_SIZE);
   const empty = await rig.connect(loop, await rig.settled(await rig.cluster(NO_PODS)));
   const cluster = await rig.cluster(FULL_SIZE);
-  const full = await rig.connect(loop, await rig.settled(cluster));
+  const server = await rig.settled(cluster);
+  const full = await rig.connect(loop, server);
+  let turn = 0;
   async function busy(count) {
     await cluster.ask("setPodEventRate", POD_EVENT_RATE);
     await sleep(RAMP_MS);
@@ -47,6 +50,11 @@ export async function podEvents(rig, { rounds }) {
     const result = await full.call(count);
     const events = (await cluster.ask("counts")).podEvents - before.podEvents;
     assert(events >= 0.9 * POD_EVENT_RATE * result.seconds, "the stand-in fell behind");
+    // A watch that put its work off would look cheap.
+    assert(
+      (await timeToShowFailure(cluster, server.client, turn++ % FULL_SIZE.groups)) < 1000,
+      "kubellows fell behind",
+    );
     await cluster.ask("setPodEventRate", 0);
     await sleep(RAMP_MS);
     return result;

@@ -18,6 +18,16 @@ function worstOf(name, times) {
   return Math.max(...times);
 }
 
+/** Fails a pod of the group with this index, and resolves to the milliseconds until its debug line says so. */
+export function timeToShowFailure(cluster, client, group) {
+  return millisecondsOf(async () => {
+    const workload = await cluster.ask("failPod", groupIdOf(group));
+    const isShown = async () =>
+      assert((await client.nodeGroups())[group].debug.includes(`OOMKilled Deployment ${workload}`));
+    await eventually(isShown, { intervalMs: 5 });
+  });
+}
+
 export async function podFailure(rig) {
   const cluster = await rig.cluster(FULL_SIZE);
   const { client } = await rig.settled(cluster);
@@ -26,13 +36,7 @@ export async function podFailure(rig) {
   for (let i = 0; i < 20; i++) {
     // Long enough for the failures to fall on every part of a round of watching.
     await sleep(300);
-    const failAndWait = async () => {
-      const workload = await cluster.ask("failPod", groupIdOf(i));
-      const isShown = async () =>
-        assert((await client.nodeGroups())[i].debug.includes(`OOMKilled Deployment ${workload}`));
-      await eventually(isShown, { intervalMs: 5 });
-    };
-    times.push(await millisecondsOf(failAndWait));
+    times.push(await timeToShowFailure(cluster, client, i));
   }
   const value = worstOf("to the debug line", times);
   return [{ what: "A pod's failure to the debug line, worst of 20", value, unit: "ms", must: 1000, aim: 250 }];

@@ -104,6 +104,28 @@ describe("a watch", () => {
     );
   });
 
+  test("can let events gather, and then takes them in large batches", async () => {
+    const { watch, opened, seen } = start({ gatherMs: 100 });
+    await opened();
+    putPod("first");
+    await eventually(() => expect(watch.records.size).toBe(1));
+    const padding = "x".repeat(10_000);
+    for (let i = 0; i < 600; i++) api.put(PODS, { metadata: { name: `pod-${i}` }, padding });
+    await api.client.request({ method: "GET", path: `${PODS}/first` });
+    expect([watch.records.size, seen.chunks]).toEqual([1, 1]);
+    await inTime(() => expect(watch.records.size).toBe(601));
+    expect([seen.opens, seen.chunks < 50]).toEqual([1, true]);
+  });
+
+  test("that lets events gather still notices a broken connection", async () => {
+    const { watch, opened } = start({ gatherMs: 100 });
+    await opened();
+    api.breakConnections();
+    await eventually(() =>
+      expect(watch.health).toEqual({ state: "stale", message: `GET ${PODS}: the connection broke` }),
+    );
+  });
+
   test("lets the caller say what is equal", async () => {
     putPod("a", "Pending");
     const { changes, opened } = start({ equal: () => true });

@@ -18,7 +18,7 @@ export function cluster() {
   const changes: WorkloadChange[] = [];
   aggregator.subscribe(({ groupIds, unscheduled, health }) => changes.push({ groupIds, unscheduled, health }));
   const mirror = new WorkloadMirror(aggregator.health);
-  reportChanges(aggregator, (report) => mirror.apply(structuredClone(report)));
+  reportChanges(aggregator, clock, (report) => mirror.apply(structuredClone(report)));
   const pods = new Map<string, PodRecord>();
   const budgets = new Map<string, Budget>();
   return {
