@@ -2,7 +2,7 @@ import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { WatchHealth } from "../cluster/types.js";
 import type { Clock } from "../support/clock.js";
 import { CallMetrics } from "./call-metrics.js";
-import { registerGroupGauges } from "./group-gauges.js";
+import { renderGroupGauges } from "./group-gauges.js";
 import type { StatusModel } from "./model.js";
 
 /** Each is asked at every scrape. */
@@ -53,10 +53,11 @@ export class Metrics {
     labelNames: ["outcome"],
     registers: [this.#registry],
   });
+  readonly #model: MetricSources["model"];
   #lastReloadOk = true;
 
   constructor({ model, watches, certificateExpiry, isLeader, clock }: MetricSources) {
-    registerGroupGauges(this.#registry, model);
+    this.#model = model;
     this.#registerWatches(watches, clock);
     for (const outcome of ["success", "failure"]) this.#reloads.inc({ outcome }, 0);
     this.#gauge("kubellows_leader", "Whether this replica serves and calls drivers.", () => Number(isLeader()));
@@ -103,7 +104,7 @@ export class Metrics {
 
   /** In Prometheus' text format. */
   async render(): Promise<string> {
-    return `${await this.#registry.metrics()}\n${this.#calls.render()}`;
+    return `${await this.#registry.metrics()}\n${renderGroupGauges(this.#model())}${this.#calls.render()}`;
   }
 
   #gauge(name: string, help: string, read: () => number | undefined): void {
