@@ -68,8 +68,11 @@ function manifestFor(folderName: string, own: Manifest): object {
     type: "module",
     engines: own.engines,
     exports: "./dist/driver.js",
+    // Without this, npm pack would leave out what .gitignore names.
+    files: ["dist", "vendor"],
     scripts: {
       build: "tsc",
+      prepack: "tsc",
       test: "tsc && node --test dist/driver.test.js",
       start: "tsc && kubellows serve --config kubellows.yaml",
     },

@@ -147,6 +147,10 @@ describe("driver new", () => {
       });
       symlinkSync(packagePath("node_modules"), join(cwd, "../node_modules"));
       expect((await run("npm", ["test"], { cwd })).stdout).toMatch(/pass 1\n.*fail 0/);
+      const [{ files }] = JSON.parse((await run("npm", ["pack", "--dry-run", "--json"], { cwd })).stdout) as [
+        { files: { path: string }[] },
+      ];
+      expect(files.map(({ path }) => path)).toEqual(expect.arrayContaining(["dist/driver.js", "vendor/kubellows.tgz"]));
 
       const config = join(cwd, "kubellows.yaml");
       const ports = "server: { address: 127.0.0.1:0 }\nhttp: { address: 127.0.0.1:0 }\n";
