@@ -19,7 +19,7 @@ export function describeState({ name, state, error }: Machine): string {
 export function pendingRunning(probe: Probe, listing: Listing, name: string): Pending | undefined {
   const [machine] = named(listing, name);
   if (!machine) return probe.soon(`${name} is not listed`);
-  if (machine.state === "failed") throw new Error(describeState(machine));
+  if (machine.state === "failed") throw new Error(describeState(machine), { cause: machine.error });
   return machine.state === "running" ? undefined : probe.inTime(describeState(machine));
 }
 

@@ -45,7 +45,9 @@ export function poolSuite(probe: Probe, backend: PoolBackend, testHost: TestHost
     const listing = await probe.until((current) => {
       const [machine] = named(current, host.name);
       if (!machine) return probe.soon(`${host.name} is no longer listed`);
-      if (machine.state === "failed" && power === "running") throw new Error(describeState(machine));
+      if (machine.state === "failed" && power === "running") {
+        throw new Error(describeState(machine), { cause: machine.error });
+      }
       return machine.state === power ? undefined : probe.inTime(describeState(machine));
     });
     for (const other of switchedSince(before, listing)) {

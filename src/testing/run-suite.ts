@@ -2,6 +2,7 @@ import { mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { CallContext, Driver, DriverGroup, DriverLog } from "../drivers/contract.js";
+import { driverCodeOf } from "../drivers/driver-error.js";
 import { missingFunctions } from "../drivers/kinds.js";
 import { formatDuration } from "../support/duration.js";
 import type { Redactor } from "../support/redactor.js";
@@ -31,6 +32,8 @@ export interface SuiteRun {
   /** Ends the clean-up too. */
   readonly cleanUpSignal: AbortSignal;
 }
+
+const MAKE_ROOM = "The backend is full, which is no fault of the driver. Make room, or test with a smaller machine.";
 
 type AnyBackend = { list(context: CallContext): Promise<unknown>; close?(): void | Promise<void> };
 
@@ -114,19 +117,26 @@ function skipped({ id, promise }: Check): CheckResult {
 }
 
 async function runCheck(run: SuiteRun, check: Check, interruption?: AbortSignal): Promise<CheckResult> {
-  const { id, promise, remedy } = check;
+  const { id, promise } = check;
   let result: CheckResult = { id, promise, outcome: "passed" };
   try {
     await check.run();
   } catch (error) {
     if (error instanceof TestRefused) throw error;
     const outcome = error instanceof MissingSafeguard && !run.strict ? "warning" : "failed";
+    const remedy = isOutOfCapacity(error) ? MAKE_ROOM : check.remedy;
     result = { id, promise, outcome, found: safeText(run, messageOf(error)), remedy };
   }
   // What an interrupted check saw says nothing about the driver.
   if (interruption?.aborted) return skipped(check);
   tell(run, { type: "checked", check: result });
   return result;
+}
+
+/** The cause is what the driver threw, or the error in its listing. */
+function isOutOfCapacity(error: unknown): boolean {
+  const cause = (error as { cause?: { code?: unknown } } | null)?.cause;
+  return (driverCodeOf(cause) ?? cause?.code) === "out-of-capacity";
 }
 
 function noLeakCheck(probe: Probe, suite: Suite): Check {

@@ -80,7 +80,7 @@ export function scalingGroupSuite(probe: Probe, backend: ScalingGroupBackend): S
             const waits = machines.map(({ name }) => pendingRunning(probe, current, name));
             return pendingSize(current, SIZE) ?? waits.find(Boolean);
           }
-          if (error) throw new Error(`the listing reports ${error.code}: ${error.message}`);
+          if (error) throw new Error(`the listing reports ${error.code}: ${error.message}`, { cause: error });
           return pendingSize(current, SIZE) ?? probe.inTime(`the listing has ${plural(machines.length, "machine")}`);
         });
         members = listing.machines;

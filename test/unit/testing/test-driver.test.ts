@@ -56,6 +56,18 @@ describe("a correct driver", () => {
   });
 });
 
+test.each(["thrown", "listed"])("a full backend that is %s is not blamed on the driver", async (how) => {
+  const { backend } = memoryMachines();
+  const error = { code: "out-of-capacity", message: "sold out" } as const;
+  const driver = machinesWith(
+    backend,
+    how === "thrown"
+      ? { create: () => Promise.reject(new DriverError(error.code, error.message)) }
+      : { list: async (c) => (await backend.list(c)).map((machine) => ({ ...machine, state: "failed", error })) },
+  );
+  expect((await failureOf(testDriver({ driver }))).message).toMatch(/sold out.*\n +Mend: +The backend is full/);
+});
+
 test("duplicates are only a warning for a driver that sets listLag, and all are removed", async () => {
   const { backend, add, servers } = memoryMachines();
   const driver = machinesWith(backend, { create: async ({ name }, c) => add(name, c) });
