@@ -34,7 +34,7 @@ export async function status(flags: StatusFlags, terminal: Terminal = process): 
     else print(await get(client, group));
     return 0;
   } catch (error) {
-    terminal.stderr.write(`error: ${plainText(explain(error, address), 1000)}\n`);
+    terminal.stderr.write(`kubellows: ${plainText(explain(error, address), 1000)}\n`);
     return 1;
   } finally {
     client.close();

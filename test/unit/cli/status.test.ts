@@ -114,7 +114,7 @@ test("a watch prints the whole status on each change, and fails when the server 
 });
 
 test("an unknown group exits 1 and lists the groups", async () => {
-  const err = "error: there is no group nope; the groups are: workers, gpu\n";
+  const err = "kubellows: there is no group nope; the groups are: workers, gpu\n";
   expect(await run({ address: (await setUp()).address, group: "nope" })).toEqual({ code: 1, out: "", err });
 });
 
