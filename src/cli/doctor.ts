@@ -43,8 +43,7 @@ export async function doctor(flags: DoctorFlags): Promise<number> {
   const config = await loadConfig(flags.config);
   const client = config.kubernetes && (await connect(config.kubernetes));
   const report = await examine(config, client, told, timeoutMs).finally(() => client?.close());
-  const redactor = new Redactor();
-  for (const secret of config.secrets) redactor.add(secret);
+  const redactor = new Redactor(config.secrets);
   process.stdout.write(renderReport(report, redactor));
   return hasFindings(report) ? 1 : 0;
 }

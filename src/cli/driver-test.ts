@@ -59,8 +59,7 @@ async function confirmAndRun(flags: DriverTestFlags): Promise<number> {
     return 1;
   }
 
-  const redactor = new Redactor();
-  for (const secret of config.secrets) redactor.add(secret);
+  const redactor = new Redactor(config.secrets);
   const machine = await testMachineOf(flags.config, index, group);
   const { signal, cleanUpSignal, release } = watchProcess(redactor);
   const report = await runSuite({

@@ -64,9 +64,7 @@ export class Reading {
 
   /** For messages that come from a driver's code, which may quote the values that it was given. */
   redactor(): Redactor {
-    const redactor = new Redactor();
-    for (const secret of this.secrets) redactor.add(secret);
-    return redactor;
+    return new Redactor(this.secrets);
   }
 
   #describe({ path, message }: Finding): Source["problems"][number] {

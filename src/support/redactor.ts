@@ -8,6 +8,10 @@ export class Redactor {
   readonly #holders = new Map<string, number>();
   #longestFirst: string[] | undefined;
 
+  constructor(secrets: Iterable<string> = []) {
+    for (const secret of secrets) this.add(secret);
+  }
+
   /** Hides the secret, its long lines and its usual encodings until the returned function is called. */
   add(secret: string): () => void {
     const forms = formsOf(secret);

@@ -63,8 +63,6 @@ export async function certificateAuthority(commonName = "test CA") {
   };
 }
 
-export type CertificateAuthority = Awaited<ReturnType<typeof certificateAuthority>>;
-
 /** Writes NAME.crt and NAME.key, and returns their paths. */
 export function writeKeyPair(directory: string, name: string, pair: KeyPair) {
   const paths = { cert: join(directory, `${name}.crt`), key: join(directory, `${name}.key`) };

@@ -38,8 +38,7 @@ export interface Inspection {
  */
 export async function inspect(config: Config, client: KubeClient | undefined, limitMs = Infinity): Promise<Inspection> {
   const { clusterName: owner } = config;
-  const redactor = new Redactor();
-  for (const secret of config.secrets) redactor.add(secret);
+  const redactor = new Redactor(config.secrets);
   const log = createLogger("silent", redactor);
   const storage = await openStorage(config, client, true);
   const cluster = client && openClusterLink({ client, clusterName: owner, clock, log, redactor });
