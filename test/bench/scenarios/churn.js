@@ -16,10 +16,11 @@ export async function churn(rig, { minutes }) {
   const cluster = await rig.cluster(FULL_SIZE);
   const server = await rig.settled(cluster, { group: { tombstoneTtl: "1m" }, nodeOptions: ["--trace-gc"] });
   const { client, child } = server;
-  let liveHeapMb;
+  // Each thread has a heap of its own.
+  const liveHeapsMb = new Map();
   createInterface({ input: child.stdout }).on("line", (line) => {
-    const [, after] = /Mark-(?:Compact|sweep).*? -> ([\d.]+)/.exec(line) ?? [];
-    if (after) liveHeapMb = after * MEBIBYTE_IN_MB;
+    const [, thread, after] = /^\[(.+?)\].*Mark-(?:Compact|sweep).*? -> ([\d.]+)/.exec(line) ?? [];
+    if (after) liveHeapsMb.set(thread, after * MEBIBYTE_IN_MB);
   });
   await cluster.ask("setPodEventRate", POD_EVENT_RATE);
   const endsAt = Date.now() + minutes * 60_000;
@@ -44,9 +45,10 @@ export async function churn(rig, { minutes }) {
   const samples = [];
   function sample(turn) {
     const { rssMb } = usageOf(child);
+    const liveHeapMb = [...liveHeapsMb.values()].reduce((sum, each) => sum + each, 0);
     samples.push({ rssMb, liveHeapMb });
     if (turn % 12 === 0)
-      console.log(`  minute ${turn / 12}: RSS ${rssMb.toFixed(0)} MB, live heap ${liveHeapMb?.toFixed(0)} MB`);
+      console.log(`  minute ${turn / 12}: RSS ${rssMb.toFixed(0)} MB, live heap ${liveHeapMb.toFixed(0)} MB`);
   }
   await Promise.all([
     every(1000, replaceMembers),
