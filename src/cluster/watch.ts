@@ -1,41 +1,25 @@
 import { setImmediate } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import { backoffMs, sleep, type Clock } from "../support/clock.js";
+import { backoffMs, sleep } from "../support/clock.js";
 import { messageOf, plainText } from "../support/text.js";
-import type { KubeClient, Query } from "./client.js";
+import type { Query } from "./client.js";
 import { hasStatus, KubeError } from "./kube-error.js";
 import { parseWatched } from "./parse-watched.js";
 import type { WatchHealth } from "./types.js";
 import { WatchFreshness } from "./watch-freshness.js";
+import { SILENCE_MS, watchOneRound, type WatchTarget } from "./watch-round.js";
 
 // Under a megabyte of pods, which parses in a few milliseconds. Larger pages raise the peak of memory.
 const PAGE_SIZE = 100;
 const PAGE_TIMEOUT_MS = 60_000;
-// A quiet stream looks like a dead one, and bookmarks come a minute apart. So each round of watching is short: opening
-// the next one shows that the link works, and replays whatever a dead connection swallowed.
-const ROUND_SECONDS = 5;
-const SILENCE_MS = 7000;
-// Only for a server that ignores `timeoutSeconds` and never falls silent.
-const LONGEST_ROUND_MS = 60 * 60_000;
-// The server accepts a watch first, and only then sends the backlog or says that the version is too old.
-const SETTLE_MS = 1000;
-// A batch of this size is part of a backlog, and the next follows at once.
-const BATCH_BYTES = 1024 * 1024;
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 5000;
 const LONGEST_RETRY_AFTER_MS = 60_000;
 
 export type WatchLog = Record<"info" | "warn" | "error", (fields: object, message: string) => void>;
 
-export interface WatchOptions<Raw, Slim> {
-  readonly client: KubeClient;
-  readonly clock: Clock;
+export interface WatchOptions<Raw, Slim> extends WatchTarget {
   readonly log: WatchLog;
-  /** Of the collection, such as `/api/v1/pods`. */
-  readonly path: string;
-  readonly query?: Query;
-  /** How long events are left to gather after a batch. One by one, they take half as much CPU time again. */
-  readonly gatherMs?: number;
   /** Only what this returns is kept. */
   slim(raw: Raw): Slim;
   /** A record that equals the one before causes no `onChange`. Deep equality by default. */
@@ -178,57 +162,17 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
 
   /** Resolves to whether the stream held long enough for the next one to follow at once. */
   async #watchOneRound(): Promise<boolean> {
-    const { client, clock, path, query, gatherMs } = this.#options;
-    this.#stopped.signal.throwIfAborted();
-    const round = new AbortController();
-    const abort = (): void => round.abort();
-    this.#stopped.signal.addEventListener("abort", abort);
-    let cancelSilence = clock.after(SILENCE_MS, abort);
-    let cancelSettle: (() => void) | undefined;
-    let settled = false;
-    let partialLine = "";
-
-    const onOpen = (): void => {
-      const openedAt = clock.now();
-      cancelSettle = clock.after(SETTLE_MS, () => {
-        settled = true;
+    let held = false;
+    this.#quiet = true;
+    await watchOneRound(this.#options, this.#version, this.#stopped.signal, {
+      line: (line) => this.#apply(line),
+      settled: (openedAt) => {
+        held = true;
         this.#failures = 0;
         this.#freshness.prove(openedAt);
-      });
-    };
-    const onText = async (text: string): Promise<void> => {
-      cancelSilence();
-      cancelSilence = clock.after(SILENCE_MS, abort);
-      const lines = (partialLine + text).split("\n");
-      partialLine = lines.pop() ?? "";
-      for (const line of lines) if (line.trim() !== "") this.#apply(line);
-      if (gatherMs && text.length < BATCH_BYTES) await sleep(clock, gatherMs, round.signal);
-      await this.#yield();
-    };
-
-    this.#quiet = true;
-    const watch = { watch: true, allowWatchBookmarks: true, timeoutSeconds: ROUND_SECONDS };
-    try {
-      await client.stream(
-        {
-          method: "GET",
-          path,
-          query: { ...query, ...watch, resourceVersion: this.#version },
-          signal: round.signal,
-          timeoutMs: LONGEST_ROUND_MS,
-          readAheadBytes: gatherMs && BATCH_BYTES,
-        },
-        onOpen,
-        onText,
-      );
-    } catch (error) {
-      if (!round.signal.aborted) throw error;
-    } finally {
-      cancelSilence();
-      cancelSettle?.();
-      this.#stopped.signal.removeEventListener("abort", abort);
-    }
-    return settled;
+      },
+    });
+    return held;
   }
 
   #apply(line: string): void {

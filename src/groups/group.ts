@@ -1,14 +1,13 @@
-import type { ClusterLink } from "../cluster/types.js";
 import type { GroupRecord } from "../state/group-record.js";
-import { UnusableStateError, type StateStore } from "../state/store.js";
-import { sleep, type Clock } from "../support/clock.js";
+import { UnusableStateError } from "../state/store.js";
+import { sleep } from "../support/clock.js";
 import type { Logger } from "../support/log.js";
-import type { Redactor } from "../support/redactor.js";
 import { messageOf } from "../support/text.js";
 import { callsDriver, type Action } from "./actions.js";
 import { unmatchedOf } from "./adoption.js";
 import { countAbsences } from "./departures.js";
 import { Executor, type Setup } from "./executor.js";
+import type { GroupHost, ViewSource } from "./group-host.js";
 import { logChanges } from "./journal.js";
 import { RULES } from "./kinds/index.js";
 import type { KindRules } from "./kinds/rules.js";
@@ -33,29 +32,6 @@ const GAP_BEFORE_PASS_MS = 5;
 // Timeouts and retries are noticed by a pass at this pace, which runs only while something is unsettled.
 const TICK_MS = 1000;
 const UNUSABLE_STATE_RETRY_MS = 15_000;
-
-/** What a view was made from. */
-export interface ViewSource {
-  readonly survey: Survey;
-  readonly world: World;
-}
-
-/** What a group needs from the engine around it. */
-export interface GroupHost {
-  readonly owner: string;
-  readonly store: StateStore;
-  readonly cluster?: ClusterLink;
-  readonly clock: Clock;
-  readonly log: Logger;
-  readonly redactor: Redactor;
-  /** False once this process may no longer be the only one in charge. */
-  mayAct(): boolean;
-  joined?(groupId: string, seconds: number): void;
-  claim(groupId: string, claims: ReadonlySet<string>): void;
-  otherClaimant(groupId: string, claim: string): string | undefined;
-  /** Called with every view, changed or not, and with what it was made from unless the group has not loaded. */
-  publish(view: GroupView, source?: ViewSource): void;
-}
 
 /** The shell around one group's decisions: it feeds them observations, saves what they decide, and then acts. */
 export class Group {

@@ -90,5 +90,3 @@ export async function startAutoscaler({ kubeconfig, address, tls, flags }: Autos
     complaints: () => lines(/Error on gRPC call|rpc error|^panic|Cluster is not ready for/),
   };
 }
-
-export type Autoscaler = Awaited<ReturnType<typeof startAutoscaler>>;
