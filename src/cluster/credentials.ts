@@ -4,6 +4,8 @@ import type { Cluster, User } from "@kubernetes/client-node/dist/config_types.js
 import { ExecAuth } from "@kubernetes/client-node/dist/exec_auth.js";
 import { FileAuth } from "@kubernetes/client-node/dist/file_auth.js";
 
+const HUNG_AFTER_MS = 10_000;
+
 /** Where the API server is, and how to prove who is calling. */
 export interface ClusterAccess {
   readonly server: string;
@@ -25,28 +27,41 @@ export interface Credentials {
 
 export async function accessOf(cluster: Cluster, user: User): Promise<ClusterAccess> {
   const authenticator = await authenticatorOf(user);
+  let reading: { readonly result: Promise<Credentials>; readonly since: number } | undefined;
   return {
     server: cluster.server,
     proxyUrl: cluster.proxyUrl,
-    async credentials() {
-      const credentials: Credentials = {
-        headers: user.impersonateUser ? { "Impersonate-User": user.impersonateUser } : {},
-        ca: await pemOf(cluster.caFile, cluster.caData),
-        cert: await pemOf(user.certFile, user.certData),
-        key: await pemOf(user.keyFile, user.keyData),
-        ...(user.username && { auth: `${user.username}:${user.password}` }),
-        ...(cluster.tlsServerName && { servername: cluster.tlsServerName }),
-        ...(cluster.skipTLSVerify && { rejectUnauthorized: false }),
-      };
-      await authenticator?.applyAuthentication(user, credentials).catch((error: unknown) => {
-        // The parser's own message quotes the plugin's output, which is a credential.
-        throw (error as Error).name === "SyntaxError" ? new Error("the exec plugin did not print JSON") : error;
+    // Clients that ask together share one reading: two runs of a plugin could each spend the same refresh token.
+    credentials() {
+      if (reading && performance.now() - reading.since < HUNG_AFTER_MS) return reading.result;
+      const result = readCredentials(cluster, user, authenticator).finally(() => {
+        if (reading?.result === result) reading = undefined;
       });
-      const authorization = user.token ? `Bearer ${user.token}` : credentials.headers.Authorization;
-      if (authorization) credentials.headers.Authorization = authorization.trim();
-      return credentials;
+      reading = { result, since: performance.now() };
+      return result;
     },
   };
+}
+
+async function readCredentials(cluster: Cluster, user: User, authenticator?: Authenticator): Promise<Credentials> {
+  const credentials: Credentials = {
+    headers: user.impersonateUser ? { "Impersonate-User": user.impersonateUser } : {},
+    ca: await pemOf(cluster.caFile, cluster.caData),
+    cert: await pemOf(user.certFile, user.certData),
+    key: await pemOf(user.keyFile, user.keyData),
+    ...(user.username && { auth: `${user.username}:${user.password}` }),
+    ...(cluster.tlsServerName && { servername: cluster.tlsServerName }),
+    ...(cluster.skipTLSVerify && { rejectUnauthorized: false }),
+  };
+  // Node would take it for none, and trust the public authorities in its place.
+  if (credentials.ca === "") throw new Error("the cluster's certificate authority is empty");
+  await authenticator?.applyAuthentication(user, credentials).catch((error: unknown) => {
+    // The parser's own message quotes the plugin's output, which is a credential.
+    throw (error as Error).name === "SyntaxError" ? new Error("the exec plugin did not print JSON") : error;
+  });
+  const authorization = user.token ? `Bearer ${user.token}` : credentials.headers.Authorization;
+  if (authorization) credentials.headers.Authorization = authorization.trim();
+  return credentials;
 }
 
 /** These are what client-node's KubeConfig uses. That class imports the whole generated API, which takes 70 MB. */

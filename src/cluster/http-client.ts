@@ -20,7 +20,10 @@ export async function openHttpClient(access: ClusterAccess): Promise<ClusterConn
 async function agentFor({ server, proxyUrl }: ClusterAccess): Promise<http.Agent> {
   const options = { keepAlive: true, maxFreeSockets: 16, timeout: IDLE_CONNECTION_MS };
   if (!proxyUrl) return new (transportOf(server).Agent)(options);
-  if (proxyUrl.startsWith("socks")) return new (await import("socks-proxy-agent")).SocksProxyAgent(proxyUrl, options);
+  if (proxyUrl.startsWith("socks")) {
+    // This agent would also end a connection that is waiting for its answer.
+    return new (await import("socks-proxy-agent")).SocksProxyAgent(proxyUrl, { ...options, timeout: undefined });
+  }
   const { HttpProxyAgent, HttpsProxyAgent } = await import("hpagent");
   return new (transportOf(server) === http ? HttpProxyAgent : HttpsProxyAgent)({ ...options, proxy: proxyUrl });
 }

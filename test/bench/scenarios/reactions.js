@@ -18,16 +18,6 @@ function worstOf(name, times) {
   return Math.max(...times);
 }
 
-/** Fails a pod of the group with this index, and resolves to the milliseconds until its debug line says so. */
-export function timeToShowFailure(cluster, client, group) {
-  return millisecondsOf(async () => {
-    const workload = await cluster.ask("failPod", groupIdOf(group));
-    const isShown = async () =>
-      assert((await client.nodeGroups())[group].debug.includes(`OOMKilled Deployment ${workload}`));
-    await eventually(isShown, { intervalMs: 5 });
-  });
-}
-
 export async function podFailure(rig) {
   const cluster = await rig.cluster(FULL_SIZE);
   const { client } = await rig.settled(cluster);
@@ -36,7 +26,13 @@ export async function podFailure(rig) {
   for (let i = 0; i < 20; i++) {
     // Long enough for the failures to fall on every part of a round of watching.
     await sleep(300);
-    times.push(await timeToShowFailure(cluster, client, i));
+    const failAndWait = async () => {
+      const workload = await cluster.ask("failPod", groupIdOf(i));
+      const isShown = async () =>
+        assert((await client.nodeGroups())[i].debug.includes(`OOMKilled Deployment ${workload}`));
+      await eventually(isShown, { intervalMs: 5 });
+    };
+    times.push(await millisecondsOf(failAndWait));
   }
   const value = worstOf("to the debug line", times);
   return [{ what: "A pod's failure to the debug line, worst of 20", value, unit: "ms", must: 1000, aim: 250 }];
@@ -97,7 +93,7 @@ export async function oneGroup(rig) {
     await eventually(hasGrown, { timeoutMs: 120_000, intervalMs: 250 });
   }
   const sizeFree = loopOf(size).filter(({ method }) => method !== "NodeGroupTargetSize");
-  const growing = await (await rig.connect(rig.script(size, sizeFree), server)).callUntil(grow());
+  const growing = await (await rig.client(rig.script(size, sizeFree), { repeat: true }))(server, grow());
   for (const [name, { seconds, cpuSeconds, calls }] of Object.entries({ steady, growing })) {
     const perCall = (total) => ((total / calls) * 1e6).toFixed(0);
     console.log(

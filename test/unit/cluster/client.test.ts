@@ -213,6 +213,24 @@ describe("authentication", () => {
     expect(readFileSync(runs, "utf8")).toBe("xx");
   });
 
+  test("runs an exec plugin once for two clients that ask together", async () => {
+    const runs = join(scratchDirectory(), "runs");
+    const script = `fs.appendFileSync(process.argv[1], "x"); console.log('{"status":{"token":"t"}}')`;
+    const exec = { command: process.execPath, args: ["-e", script, runs] };
+    const { access } = await connect(writeKubeconfig({ server: api.url }, { exec }));
+    await Promise.all([access.credentials(), access.credentials()]);
+    expect(readFileSync(runs, "utf8")).toBe("x");
+  });
+
+  test("does not take an empty certificate authority for none", async () => {
+    const directory = scratchDirectory();
+    writeFileSync(join(directory, "ca.crt"), "");
+    const client = await connect(
+      writeKubeconfig({ server: api.url, "certificate-authority": "ca.crt" }, {}, directory),
+    );
+    await expect(client.request(LIST)).rejects.toThrow("the cluster's certificate authority is empty");
+  });
+
   test("does not quote what a broken exec plugin printed", async () => {
     const exec = { command: process.execPath, args: ["-p", "'hunter' + 2"] };
     const client = await connect(writeKubeconfig({ server: api.url }, { exec }));
