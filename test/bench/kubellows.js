@@ -46,6 +46,7 @@ export async function startKubellows({ directory, config, clientTls, nodeOptions
     clientTls,
     client,
     metrics,
+    hasLogged: (key) => firstLines.has(key),
     podsSynced: () => logged("the watch is up to date /api/v1/pods"),
     stop: () => stop(child),
   };

@@ -59,6 +59,12 @@ export async function churn(rig, { minutes }) {
   const { podEvents, pods } = await cluster.ask("counts");
   console.log(`  ${replaced} members replaced, ${podEvents} pod events, ${pods} pods at the end`);
   assert(Math.abs(pods / FULL_SIZE.pods - 1) < 0.02, "the cluster did not keep its size");
+  assert(!server.hasLogged("the thread that watches pods failed"), "a new thread would start with a new heap");
+  const counted = (await client.nodeGroups()).reduce(
+    (sum, { debug }) => sum + Number(/\/(\d+) pods/.exec(debug)[1]),
+    0,
+  );
+  assert(Math.abs(counted / pods - 1) < 0.02, `kubellows counts ${counted} pods`);
   // In the first quarter tombstones build up.
   const quarter = (n, key) =>
     median(samples.slice((samples.length * (n - 1)) / 4, (samples.length * n) / 4).map((each) => each[key]));

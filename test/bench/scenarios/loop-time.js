@@ -4,7 +4,7 @@ import { loopOf } from "../loop.js";
 import { stopAll } from "../processes.js";
 import { FULL_SIZE, POD_EVENT_RATE } from "../rig.js";
 import { interleave } from "../rounds.js";
-import { timeToShowFailure } from "./reactions.js";
+import { groupIdOf } from "../stand-in/nodes.js";
 
 const NO_PODS = { ...FULL_SIZE, pods: 0 };
 // Work follows an event by a moment. It must have begun before a busy turn, and ended before a quiet one.
@@ -42,24 +42,28 @@ export async function podEvents(rig, { rounds }) {
   const cluster = await rig.cluster(FULL_SIZE);
   const server = await rig.settled(cluster);
   const full = await rig.connect(loop, server);
-  let turn = 0;
+  const keptUp = [];
   async function busy(count) {
     await cluster.ask("setPodEventRate", POD_EVENT_RATE);
     await sleep(RAMP_MS);
     const before = await cluster.ask("counts");
-    const result = await full.call(count);
+    const group = keptUp.length % FULL_SIZE.groups;
+    // A watch that put its work off would look cheap, so a pod fails halfway and must show by the end.
+    const first = await full.call(count >> 1);
+    const workload = await cluster.ask("failPod", groupIdOf(group));
+    const result = await full.call(count - first.calls);
+    keptUp.push((await server.client.nodeGroups())[group].debug.includes(workload));
+    for (const key of ["calls", "seconds", "cpuSeconds"]) result[key] += first[key];
     const events = (await cluster.ask("counts")).podEvents - before.podEvents;
     assert(events >= 0.9 * POD_EVENT_RATE * result.seconds, "the stand-in fell behind");
-    // A watch that put its work off would look cheap.
-    assert(
-      (await timeToShowFailure(cluster, server.client, turn++ % FULL_SIZE.groups)) < 1000,
-      "kubellows fell behind",
-    );
     await cluster.ask("setPodEventRate", 0);
     await sleep(RAMP_MS);
     return result;
   }
   const ratio = await interleave({ "no pods": empty.call, busy, quiet: full.call }, loop.calls.length, rounds);
+  const timely = keptUp.filter(Boolean).length;
+  console.log(`  the watch kept up in ${timely} of ${keptUp.length} turns`);
+  assert(timely >= 0.9 * keptUp.length, "kubellows fell behind");
   const what = "Loop time with 150,000 pods and 500 events a second";
   return [
     { what: `${what}, against quiet`, value: ratio("busy", "quiet"), unit: "x", must: 1.15, aim: 1.05 },

@@ -93,7 +93,7 @@ export async function oneGroup(rig) {
     await eventually(hasGrown, { timeoutMs: 120_000, intervalMs: 250 });
   }
   const sizeFree = loopOf(size).filter(({ method }) => method !== "NodeGroupTargetSize");
-  const growing = await (await rig.client(rig.script(size, sizeFree), { repeat: true }))(server, grow());
+  const growing = await (await rig.connect(rig.script(size, sizeFree), server)).callUntil(grow());
   for (const [name, { seconds, cpuSeconds, calls }] of Object.entries({ steady, growing })) {
     const perCall = (total) => ((total / calls) * 1e6).toFixed(0);
     console.log(
