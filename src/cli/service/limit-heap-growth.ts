@@ -6,5 +6,5 @@ import { setFlagsFromString } from "node:v8";
  * than this, a full collection would interrupt the autoscaler's loop every few seconds.
  */
 export function limitHeapGrowth(): void {
-  setFlagsFromString("--heap-growing-percent=50");
+  setFlagsFromString("--heap-growing-percent=35");
 }
