@@ -3,8 +3,10 @@ import { WorkloadMirror } from "../workloads/mirror.js";
 import type { WorkloadChange, Workloads } from "../workloads/types.js";
 import { NOT_LISTED } from "./pod-thread/messages.js";
 import { runPodThread, type PodThreadOptions } from "./pod-thread/run-pod-thread.js";
-import type { NodeIndex, NodeRecord } from "./types.js";
+import type { NodeIndex, NodeRecord, WatchHealth } from "./types.js";
 import { worseHealth } from "./watch-freshness.js";
+
+const STALLED: WatchHealth = { state: "stale", message: "the thread that watches pods does not answer" };
 
 export interface WatchWorkloadsOptions extends PodThreadOptions {
   readonly nodes: NodeIndex;
@@ -21,15 +23,25 @@ export function watchWorkloads(options: WatchWorkloadsOptions): Workloads & { st
   let unsent = new Map<string, readonly string[]>();
   let sending: NodeJS.Immediate | undefined;
   let mirror = new WorkloadMirror(NOT_LISTED);
+  let isStalled = false;
+  const awaited = new Set<string>();
 
   const thread = runPodThread(options, {
-    reported: (report) => tell(mirror.apply(report)),
+    reported(report) {
+      for (const groupId of report.groups.keys()) awaited.delete(groupId);
+      tell(mirror.apply(report));
+    },
+    stalled(stalled) {
+      isStalled = stalled;
+      tellOfHealth();
+    },
     failed(cause) {
       mirror = new WorkloadMirror({ state: "unsynced", message: `the thread that watches pods failed: ${cause}` });
       tell({ groupIds: new Set(assigned.keys()), unscheduled: true, health: true });
     },
     restarted() {
       unsent = new Map(assigned);
+      for (const groupId of assigned.keys()) awaited.add(groupId);
       sendNodesSoon();
     },
   });
@@ -43,6 +55,10 @@ export function watchWorkloads(options: WatchWorkloadsOptions): Workloads & { st
         log.error({ cause: messageOf(error) }, "a listener for workloads failed");
       }
     }
+  }
+
+  function tellOfHealth(): void {
+    tell({ groupIds: new Set(), unscheduled: false, health: true });
   }
 
   // A Node that says NotReady still reports its pods. A missing one is gone only if the index is fresh.
@@ -64,23 +80,27 @@ export function watchWorkloads(options: WatchWorkloadsOptions): Workloads & { st
     },
     healthChanged() {
       sendNodesSoon();
-      tell({ groupIds: new Set(), unscheduled: false, health: true });
+      tellOfHealth();
     },
   });
 
   return {
     get health() {
-      return worseHealth(mirror.health.pods, nodes.health);
+      const health = worseHealth(mirror.health.pods, nodes.health);
+      return isStalled ? worseHealth(health, STALLED) : health;
     },
     get budgetsHealth() {
       return mirror.health.budgets;
     },
     assignNodes(groupId, nodeNames) {
+      if (nodeNames.length === 0) awaited.delete(groupId);
+      else if (!assigned.has(groupId)) awaited.add(groupId);
       if (nodeNames.length > 0) assigned.set(groupId, nodeNames);
       else assigned.delete(groupId);
       unsent.set(groupId, nodeNames);
       sendNodesSoon();
     },
+    isAwaited: (groupId) => awaited.has(groupId),
     ofGroup: (groupId) => mirror.ofGroup(groupId),
     ofNode: (nodeName) => mirror.ofNode(nodeName),
     unscheduled: () => mirror.unscheduled,

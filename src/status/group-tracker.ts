@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { NodeIndex } from "../cluster/types.js";
+import type { NodeIndex, WatchHealth } from "../cluster/types.js";
 import type { GroupView, MemberView } from "../groups/types.js";
 import type { Clock } from "../support/clock.js";
 import type { Logger } from "../support/log.js";
@@ -12,6 +12,8 @@ import { logConditionChanges, logProblemChanges } from "./log-changes.js";
 import { renderDebugLines } from "./render-debug-lines.js";
 import { withSample } from "./size-history.js";
 import type { Amounts, BlockerStatus, GroupStatus, GroupSummary, Load, MemberStatus, SizeSample } from "./types.js";
+
+const AWAITED: WatchHealth = { state: "unsynced", message: "the pods of its Nodes are being counted" };
 
 export interface Sources {
   readonly workloads: Workloads;
@@ -90,7 +92,7 @@ export class GroupTracker {
     const { view, census } = this;
     const { workloads, clock, log } = this.#sources;
     const load = loadOf(workloads.ofGroup(view.config.id), census.allocatable, census.blockers);
-    const verdicts = groupVerdicts(view, census, load, watchesOf(this.#sources));
+    const verdicts = groupVerdicts(view, census, load, { ...watchesOf(this.#sources), pods: this.#podsHealth() });
     const conditions = stampConditions(verdicts, previous?.conditions ?? [], clock.now());
     logConditionChanges(log, previous?.conditions ?? [], conditions);
     logProblemChanges(log, previous?.problems ?? [], load.problems);
@@ -112,7 +114,13 @@ export class GroupTracker {
   }
 
   #renderDebug(): DebugLines {
-    return renderDebugLines(this.view, this.census, this.summary, this.#sources.workloads.health);
+    return renderDebugLines(this.view, this.census, this.summary, this.#podsHealth());
+  }
+
+  #podsHealth(): WatchHealth {
+    const { workloads } = this.#sources;
+    const { health } = workloads;
+    return health.state === "fresh" && workloads.isAwaited?.(this.view.config.id) ? AWAITED : health;
   }
 
   #memberStatus(member: MemberView): MemberStatus {

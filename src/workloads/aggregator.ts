@@ -148,6 +148,25 @@ export class WorkloadAggregator implements Workloads {
     return () => void this.#listeners.delete(listener);
   }
 
+  /** Tells the listeners what has changed, without waiting for the burst to end. */
+  tell(): void {
+    this.#cancelBurst?.();
+    this.#cancelBurst = undefined;
+    for (const place of this.#outdated) this.#update(place);
+    const current = { unscheduled: this.unscheduled(), health: [this.#health, this.#budgetsHealth] };
+    const change: AggregatedChange = {
+      nodeNames: this.#changedNodeNames,
+      groupIds: this.#changedGroupIds,
+      unscheduled: current.unscheduled !== this.#told.unscheduled,
+      health: !isDeepStrictEqual(current.health, this.#told.health),
+    };
+    this.#told = current;
+    this.#changedGroupIds = new Set();
+    this.#changedNodeNames = new Set();
+    if (change.groupIds.size + change.nodeNames.size === 0 && !change.unscheduled && !change.health) return;
+    for (const listener of this.#listeners) listener(change);
+  }
+
   stop(): void {
     this.#stopped = true;
     this.#cancelBurst?.();
@@ -202,24 +221,7 @@ export class WorkloadAggregator implements Workloads {
   }
 
   #startBurst(): void {
-    if (!this.#stopped) this.#cancelBurst ??= this.#clock.after(BURST_MS, () => this.#tell());
-  }
-
-  #tell(): void {
-    this.#cancelBurst = undefined;
-    for (const place of this.#outdated) this.#update(place);
-    const current = { unscheduled: this.unscheduled(), health: [this.#health, this.#budgetsHealth] };
-    const change: AggregatedChange = {
-      nodeNames: this.#changedNodeNames,
-      groupIds: this.#changedGroupIds,
-      unscheduled: current.unscheduled !== this.#told.unscheduled,
-      health: !isDeepStrictEqual(current.health, this.#told.health),
-    };
-    this.#told = current;
-    this.#changedGroupIds = new Set();
-    this.#changedNodeNames = new Set();
-    if (change.groupIds.size + change.nodeNames.size === 0 && !change.unscheduled && !change.health) return;
-    for (const listener of this.#listeners) listener(change);
+    if (!this.#stopped) this.#cancelBurst ??= this.#clock.after(BURST_MS, () => this.tell());
   }
 }
 

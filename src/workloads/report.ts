@@ -1,6 +1,6 @@
 import type { WatchHealth } from "../cluster/types.js";
 import type { Clock } from "../support/clock.js";
-import type { WorkloadAggregator } from "./aggregator.js";
+import type { AggregatedChange, WorkloadAggregator } from "./aggregator.js";
 import { EMPTY_SUMMARY } from "./empty-summary.js";
 import type { Problem, WorkloadSummary } from "./types.js";
 
@@ -24,16 +24,16 @@ export interface WorkloadReport {
 }
 
 /**
- * Reports a new warning or error, and a change of health, at once. In a busy cluster everything else changes all the
- * time, and each report costs the thread that answers RPCs, so that waits for a pause to end.
+ * Reports a new warning or error, and a change of health, at once. All else waits for a pause to end, since it changes
+ * all the time and each report costs the thread that answers RPCs. Returns a function that reports some groups now,
+ * changed or not.
  */
 export function reportChanges(
   aggregator: WorkloadAggregator,
   clock: Clock,
   send: (report: WorkloadReport) => void,
-): void {
+): (groupIds: ReadonlySet<string>) => void {
   const sent = new Map<string, WorkloadSummary>();
-  const nothing = (): Unsent => ({ groupIds: new Set(), nodeNames: new Set(), unscheduled: false, health: false });
   let unsent: Unsent | undefined;
   let cancelPause: (() => void) | undefined;
 
@@ -74,14 +74,25 @@ export function reportChanges(
     return urgent.some((problem, i) => problem !== known[i]);
   }
 
-  aggregator.subscribe((change) => {
-    unsent ??= nothing();
+  function note(change: AggregatedChange): void {
+    unsent ??= { groupIds: new Set(), nodeNames: new Set(), unscheduled: false, health: false };
     for (const id of change.groupIds) unsent.groupIds.add(id);
     for (const name of change.nodeNames) unsent.nodeNames.add(name);
     unsent.unscheduled ||= change.unscheduled;
     unsent.health ||= change.health;
+  }
+
+  aggregator.subscribe((change) => {
+    note(change);
     if (!cancelPause || change.health || [...change.groupIds].some(hasNews)) report();
   });
+  return (groupIds) => {
+    note({ groupIds, nodeNames: new Set(), unscheduled: false, health: false });
+    // The end of the first list brings a report anyway.
+    if (aggregator.health.state === "unsynced") return;
+    aggregator.tell();
+    report();
+  };
 }
 
 function jsonOf(summary: WorkloadSummary): string | undefined {

@@ -63,6 +63,8 @@ export interface Workloads {
   readonly budgetsHealth: WatchHealth;
   /** Says which Nodes a group has now. An empty list forgets the group. Summaries may follow a moment later. */
   assignNodes(groupId: string, nodeNames: readonly string[]): void;
+  /** True from when a group gets its first Nodes until their summary is there. Absent where that takes no time. */
+  isAwaited?(groupId: string): boolean;
   /** The same object until something in it changes, like the next two. */
   ofGroup(groupId: string): WorkloadSummary;
   ofNode(nodeName: string): WorkloadSummary;

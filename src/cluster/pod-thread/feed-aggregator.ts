@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { WorkloadAggregator } from "../../workloads/aggregator.js";
 import { slimBudget, type Budget, type RawBudget } from "../../workloads/budget.js";
 import type { RawPod } from "../../workloads/raw-pod.js";
@@ -9,11 +10,16 @@ const GATHER_MS = 100;
 
 type Link = Pick<WatchOptions<unknown, unknown>, "client" | "clock" | "log">;
 
-/** Watches pods and budgets for as long as the thread lives. */
-export function feedAggregator(aggregator: WorkloadAggregator, link: Link): void {
+/**
+ * Watches pods and budgets for as long as the thread lives. A watch announces only a new state of health, so it returns
+ * a function that also picks up a new cause.
+ */
+export function feedAggregator(aggregator: WorkloadAggregator, link: Link): () => void {
   const onHealth = (): void => {
     const needsBudgets = budgets.health.state !== "forbidden";
-    aggregator.setHealth(needsBudgets ? worseHealth(pods.health, budgets.health) : pods.health, budgets.health);
+    const health = needsBudgets ? worseHealth(pods.health, budgets.health) : pods.health;
+    if (isDeepStrictEqual([health, budgets.health], [aggregator.health, aggregator.budgetsHealth])) return;
+    aggregator.setHealth(health, budgets.health);
   };
   const pods = watchResource<RawPod, PodRecord>({
     ...link,
@@ -31,4 +37,5 @@ export function feedAggregator(aggregator: WorkloadAggregator, link: Link): void
     onChange: (_key, before, after) => aggregator.budgetChanged(before, after),
     onHealth,
   });
+  return onHealth;
 }

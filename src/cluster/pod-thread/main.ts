@@ -10,6 +10,8 @@ import type { WatchLog } from "../watch.js";
 import { feedAggregator } from "./feed-aggregator.js";
 import { NOT_LISTED, type FromThread, type ThreadData, type ToThread } from "./messages.js";
 
+const HEARTBEAT_MS = 2000;
+
 const port = parentPort as MessagePort;
 const send = (message: FromThread): void => port.postMessage(message);
 const logAt =
@@ -29,6 +31,7 @@ function credentials(): Promise<Credentials> {
 
 let lostNodes: ReadonlySet<string> = new Set();
 const aggregator = new WorkloadAggregator({ clock, isNodeLost: (name) => lostNodes.has(name), health: NOT_LISTED });
+const reportGroups = reportChanges(aggregator, clock, (report) => send({ type: "report", report }));
 
 function receive(message: ToThread): void {
   if (message.type === "nodes") {
@@ -37,6 +40,7 @@ function receive(message: ToThread): void {
       if (lost.has(name) !== lostNodes.has(name)) aggregator.nodeChanged(name);
     lostNodes = lost;
     for (const [groupId, nodeNames] of assigned) aggregator.assignNodes(groupId, nodeNames);
+    if (assigned.size > 0) reportGroups(new Set(assigned.keys()));
     return;
   }
   if (message.type === "credentials") waiting.get(message.id)?.resolve(message.credentials);
@@ -56,6 +60,9 @@ function giveWay(): void {
 giveWay();
 const client = await openHttpClient({ ...(workerData as ThreadData), credentials });
 const log = { info: logAt("info"), warn: logAt("warn"), error: logAt("error") };
-reportChanges(aggregator, clock, (report) => send({ type: "report", report }));
-feedAggregator(aggregator, { client, clock, log });
+const checkHealth = feedAggregator(aggregator, { client, clock, log });
+setInterval(() => {
+  checkHealth();
+  send({ type: "alive" });
+}, HEARTBEAT_MS);
 port.on("message", receive);

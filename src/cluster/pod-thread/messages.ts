@@ -21,6 +21,8 @@ export type ToThread =
 
 export type FromThread =
   | { readonly type: "report"; readonly report: WorkloadReport }
+  // A thread that is stuck cannot say that its watches have gone stale.
+  | { readonly type: "alive" }
   // The main thread has the redactor, and the log level.
   | { readonly type: "log"; readonly level: keyof WatchLog; readonly fields: object; readonly message: string }
   // Two holders of one refresh token would each invalidate the other's.

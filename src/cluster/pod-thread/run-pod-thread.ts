@@ -10,6 +10,7 @@ import type { FromThread, ThreadData, ToThread } from "./messages.js";
 const ENTRY = packagePath("dist/cluster/pod-thread/main.js");
 // Half of V8's own, and room enough for a page of pods to die young.
 const RESOURCE_LIMITS = { maxYoungGenerationSizeMb: 24 };
+const STALLED_AFTER_MS = 10_000;
 const FIRST_RESTART_MS = 1000;
 // Each start lists every pod, which is heavy work for the API server.
 const LONGEST_RESTART_MS = 5 * 60_000;
@@ -24,6 +25,8 @@ export interface PodThreadOptions {
 
 export interface PodThreadListener {
   reported(report: WorkloadReport): void;
+  /** The thread has been silent for too long, or speaks again. */
+  stalled(isStalled: boolean): void;
   /** The thread is gone with all that it knew. */
   failed(cause: string): void;
   /** A new one waits to be told of every group. */
@@ -40,20 +43,35 @@ export function runPodThread(options: PodThreadOptions, listener: PodThreadListe
   const { access, clock, log, newWorker = (entry, settings) => new Worker(entry, settings) } = options;
   let current: Worker | undefined;
   let failures = 0;
-  let cancelRestart: (() => void) | undefined;
+  let isStalled = false;
+  /** Of the wait for the thread's next word, or for its restart. */
+  let cancelTimer: (() => void) | undefined;
 
   function start(): void {
     const workerData: ThreadData = { server: access.server, proxyUrl: access.proxyUrl };
-    // A program that embeds kubellows may have flags that a worker refuses, such as --input-type.
-    const worker = newWorker(ENTRY, { workerData, execArgv: [], resourceLimits: RESOURCE_LIMITS });
-    let cause = "it exited";
+    let worker: Worker;
+    try {
+      // A program that embeds kubellows may have flags that a worker refuses, such as --input-type.
+      worker = newWorker(ENTRY, { workerData, execArgv: [], resourceLimits: RESOURCE_LIMITS });
+    } catch (error) {
+      return restartLater(error);
+    }
+    let cause: unknown = "it exited";
     current = worker;
     worker.on("message", (message: FromThread) => worker === current && receive(worker, message));
-    worker.on("error", (error) => (cause = plainText(messageOf(error))));
+    worker.on("error", (error) => (cause = error));
     worker.on("exit", () => worker === current && restartLater(cause));
   }
 
+  function setStalled(stalled: boolean): void {
+    if (stalled !== isStalled) listener.stalled((isStalled = stalled));
+  }
+
   function receive(worker: Worker, message: FromThread): void {
+    cancelTimer?.();
+    cancelTimer = clock.after(STALLED_AFTER_MS, () => setStalled(true));
+    setStalled(false);
+    if (message.type === "alive") return;
     if (message.type === "report") return listener.reported(message.report);
     if (message.type === "log") return log[message.level](message.fields, message.message);
     const { id } = message;
@@ -66,11 +84,13 @@ export function runPodThread(options: PodThreadOptions, listener: PodThreadListe
       .then((answer) => worker.postMessage(answer));
   }
 
-  function restartLater(cause: string): void {
+  function restartLater(error: unknown): void {
+    const cause = plainText(messageOf(error));
+    cancelTimer?.();
     current = undefined;
     log.error({ cause }, "the thread that watches pods failed");
     listener.failed(cause);
-    cancelRestart = clock.after(backoffMs(++failures, FIRST_RESTART_MS, LONGEST_RESTART_MS), () => {
+    cancelTimer = clock.after(backoffMs(++failures, FIRST_RESTART_MS, LONGEST_RESTART_MS), () => {
       start();
       listener.restarted();
     });
@@ -80,7 +100,7 @@ export function runPodThread(options: PodThreadOptions, listener: PodThreadListe
   return {
     send: (message) => current?.postMessage(message),
     stop() {
-      cancelRestart?.();
+      cancelTimer?.();
       void current?.terminate();
       current = undefined;
     },

@@ -17,14 +17,19 @@ describe("watching workloads", () => {
   const putNode = (status: string) =>
     api.put(NODES, { metadata: { name: "node-1" }, spec: {}, status: { conditions: [{ type: "Ready", status }] } });
 
-  function start({ forbiddenPath, credentials }: { forbiddenPath?: string } & Partial<ClusterAccess> = {}) {
+  function start({
+    forbiddenPath,
+    credentials,
+    refusedStarts = 0,
+  }: { forbiddenPath?: string; refusedStarts?: number } & Partial<ClusterAccess> = {}) {
     api.intercept = (call, response) => call.path === forbiddenPath && refuse(response, 403, "Forbidden");
     const { log, lines } = recordingLog();
     const options = { client: api.client, clock: new FakeClock(), log };
-    const nodes = watchNodes(options);
+    const nodes = watchNodes({ ...options, clock: new FakeClock() });
     const access = { ...api.client.access, ...(credentials && { credentials }) };
     const workers: Worker[] = [];
     const newWorker = (entry: string, settings: WorkerOptions) => {
+      if (refusedStarts-- > 0) throw new Error("no threads here");
       const worker = new Worker(entry, settings);
       workers.push(worker);
       return worker;
@@ -117,7 +122,47 @@ describe("watching workloads", () => {
 
     await clock.advance(1000);
     await shows(["NodeLost"]);
-    expect(workloads.health.state).toBe("fresh");
+    await eventually(() => expect(workloads.health.state).toBe("fresh"));
+  });
+
+  it("keeps trying when a thread cannot be started", async () => {
+    const { workloads, shows, clock } = start({ refusedStarts: 2 });
+    expect(workloads.health).toMatchObject({ message: "the thread that watches pods failed: no threads here" });
+    await clock.advance(1000 + 2000);
+    await shows(["CrashLoop"]);
+  });
+
+  it("is stale while its thread is silent", async () => {
+    const { workloads, clock, workers } = start();
+    await eventually(() => expect(workloads.health.state).toBe("fresh"));
+    const [worker] = workers as [Worker];
+    const listeners = worker.listeners("message") as (() => void)[];
+    worker.on("message", () => {});
+    for (const listener of listeners) worker.off("message", listener);
+    await clock.advance(10_000);
+    expect(workloads.health).toEqual({ state: "stale", message: "the thread that watches pods does not answer" });
+    for (const listener of listeners) worker.on("message", listener);
+    await eventually(() => expect(workloads.health.state).toBe("fresh"));
+  });
+
+  it("names the latest cause of an outage", async () => {
+    const { workloads } = start();
+    for (const code of [503, 401]) {
+      api.intercept = (call, response) => call.path === PODS && refuse(response, code, "No");
+      await eventually(() => expect(workloads.health).toMatchObject({ message: `GET ${PODS}: ${code} No` }));
+    }
+  });
+
+  it("awaits a group's first summary, even an empty one, and no later one", async () => {
+    const { workloads, shows } = start();
+    await shows(["CrashLoop"]);
+    workloads.assignNodes("workers", ["node-1", "node-2"]);
+    workloads.assignNodes("idle", ["node-3"]);
+    expect(["workers", "idle"].map((id) => workloads.isAwaited?.(id))).toEqual([false, true]);
+    await eventually(() => expect(workloads.isAwaited?.("idle")).toBe(false));
+    // The thread hears only of the second, which changes nothing.
+    for (const names of [[], ["node-3"]]) workloads.assignNodes("idle", names);
+    await eventually(() => expect(workloads.isAwaited?.("idle")).toBe(false));
   });
 
   it("ends its thread for good when it is stopped", async () => {

@@ -42,6 +42,16 @@ describe("conditions", () => {
     expect(model.group("workers")?.notLoaded).toBe("waiting for a listing");
   });
 
+  test("a group whose pods are still being counted is not called healthy or drainable", () => {
+    const { groups, workloads, model } = world();
+    Object.assign(workloads, { isAwaited: (id: string) => id === "late" });
+    groups.set("late", [member("c")]);
+    const statuses = (id: string) => model.group(id)?.conditions.map(({ status }) => status);
+    expect(statuses("late")).toEqual(["True", "True", "Unknown", "Unknown"]);
+    expect(model.debugLines("late").full).toContain("pods not synced yet");
+    expect(statuses("workers")).toEqual(Array(4).fill("True"));
+  });
+
   test("the transition time moves when the status flips, and not when the reason or message changes", async () => {
     const { workloads, clock, condition } = world();
     await clock.advance(5000);
