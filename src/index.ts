@@ -1,4 +1,4 @@
-export { serve, type ServeOptions, type Server } from "./cli/embed.js";
+export { serve, type ServeOptions, type Server } from "./server/embed.js";
 export {
   defineDriver,
   type CallContext,

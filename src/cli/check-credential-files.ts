@@ -1,7 +1,7 @@
-import { loadClusterAccess } from "../cluster/kubeconfig.js";
+import { loadClusterAccess } from "../cluster/api/kubeconfig.js";
 import { ConfigError } from "../config/config-error.js";
 import type { Config } from "../config/types.js";
-import { readUsableCertificateSet } from "../rpc/certificate-set.js";
+import { readUsableCertificateSet } from "../rpc/transport/certificate-set.js";
 import { messageOf, plainText } from "../support/text.js";
 
 /**

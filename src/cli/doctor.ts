@@ -1,7 +1,9 @@
 import { setMaxListeners } from "node:events";
 import { readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { connectCluster, KubeError, type KubeClient } from "../cluster/client.js";
+import { type KubeClient } from "../cluster/api/client.js";
+import { KubeError } from "../cluster/api/kube-error.js";
+import { connectCluster } from "../cluster/api/connect-cluster.js";
 import type { NodeIndex } from "../cluster/types.js";
 import { loadConfig } from "../config/load-config.js";
 import type { Config, KubernetesConfig } from "../config/types.js";
@@ -21,7 +23,7 @@ import { systemClock as clock } from "../support/clock.js";
 import { formatDuration, parseDuration } from "../support/duration.js";
 import { Redactor } from "../support/redactor.js";
 import { messageOf, plainText } from "../support/text.js";
-import { inspect, type GroupInspection } from "./service/inspect.js";
+import { inspect, type GroupInspection } from "../server/inspect.js";
 
 export interface DoctorFlags {
   readonly config: string;

@@ -1,9 +1,9 @@
-import { connectCluster } from "../cluster/client.js";
+import { connectCluster } from "../cluster/api/connect-cluster.js";
 import type { Config } from "../config/types.js";
-import type { Action } from "../groups/actions.js";
+import type { Action } from "../groups/model/actions.js";
 import { plainText } from "../support/text.js";
 import { checkCredentialFiles } from "./check-credential-files.js";
-import { inspect, type GroupInspection } from "./service/inspect.js";
+import { inspect, type GroupInspection } from "../server/inspect.js";
 
 /** Prints what `serve` would do first, and changes nothing. The exit code is 1 if some of it could not be known. */
 export async function dryRun(config: Config): Promise<number> {

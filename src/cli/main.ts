@@ -4,7 +4,7 @@ import { Command, CommanderError, Option } from "commander";
 import { ConfigError } from "../config/config-error.js";
 import { packagePath } from "../support/package-path.js";
 import { messageOf, plainText } from "../support/text.js";
-import type { DemoFlags } from "./demo.js";
+import type { DemoFlags } from "./demo/demo.js";
 import type { DoctorFlags } from "./doctor.js";
 import type { DriverTestFlags } from "./driver-test.js";
 import type { ServeFlags } from "./serve.js";
@@ -41,7 +41,7 @@ program
   .option("--port <port>", "the gRPC port", "8086")
   .option("--http-port <port>", "the status page's port", "8087")
   .action(async (flags: DemoFlags) => {
-    exitCode = await (await import("./demo.js")).demo(flags);
+    exitCode = await (await import("./demo/demo.js")).demo(flags);
   });
 
 program

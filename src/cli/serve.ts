@@ -5,10 +5,10 @@ import type { Config } from "../config/types.js";
 import { systemClock } from "../support/clock.js";
 import { checkCredentialFiles } from "./check-credential-files.js";
 import { dryRun } from "./dry-run.js";
-import { limitHeapGrowth } from "./service/limit-heap-growth.js";
-import { runUntilSignalled } from "./service/run-until-signalled.js";
-import { startService, type Service } from "./service/service.js";
-import { watchFiles, type LastRead } from "./service/watch-files.js";
+import { limitHeapGrowth } from "../server/limit-heap-growth.js";
+import { runUntilSignalled } from "../server/run-until-signalled.js";
+import { startService, type Service } from "../server/service.js";
+import { watchFiles, type LastRead } from "../server/watch-files.js";
 
 export interface ServeFlags {
   readonly config: string;

@@ -3,9 +3,9 @@ import { ConfigError } from "../config/config-error.js";
 import type { StatusClient } from "../generated/kubellows/v1/status.js";
 import type { GroupStatus, Status, StatusUpdate } from "../status/types.js";
 import { messageOf, plainText } from "../support/text.js";
-import { renderStatus } from "./render-status.js";
+import { renderStatus } from "./output/render-status.js";
 import { statusConnection, type ConnectionFlags } from "./status-connection.js";
-import { wantsColour } from "./table.js";
+import { wantsColour } from "./output/table.js";
 
 const TIMEOUT_MS = 15_000;
 const CLEAR_SCREEN = "\x1b[H\x1b[2J";

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Clock } from "../support/clock.js";
 import type { Logger } from "../support/log.js";
-import type { KubeClient, KubeRequest } from "./client.js";
-import { ignoreNotFound } from "./kube-error.js";
-import { groupOf, ownerOf } from "./ownership.js";
-import { watchResource, type ResourceWatch } from "./watch.js";
+import type { KubeClient, KubeRequest } from "./api/client.js";
+import { ignoreNotFound } from "./api/kube-error.js";
+import { groupOf, ownerOf } from "./api/ownership.js";
+import { watchResource, type ResourceWatch } from "./watch/watch.js";
 
 export const STATUS_API_VERSION = "kubellows.dev/v1alpha1";
 const PLURALS = { NodeGroup: "nodegroups", GroupMember: "groupmembers" };

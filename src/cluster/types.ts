@@ -1,5 +1,4 @@
-import type { JoinTokenConfig } from "../config/types.js";
-import type { Taint } from "../drivers/contract.js";
+import type { Taint } from "../support/taint.js";
 import type { Resources } from "../support/quantity.js";
 
 /** Only what is `fresh` may be taken as proof that something is absent. */
@@ -62,6 +61,12 @@ export interface NodeWriter {
   /** Loses no change that someone else makes at the same time. */
   update(node: Pick<NodeRecord, "name" | "uid">, change: NodeChange): Promise<void>;
   delete(node: Pick<NodeRecord, "name" | "uid">): Promise<void>;
+}
+
+export interface JoinTokenConfig {
+  /** The extra groups that the token authenticates as. Each starts with `system:bootstrappers:`. */
+  readonly groups: readonly string[];
+  readonly ttlMs: number;
 }
 
 /** One Kubernetes bootstrap token for each member. */

@@ -2,8 +2,10 @@ import type { Resources } from "../support/quantity.js";
 import { DEFAULT_PODS } from "./check-groups.js";
 import type { LoadedDriver } from "./read-drivers.js";
 import type { GroupMachine } from "./read-machines.js";
-import type { GroupSettings, Settings } from "./settings-schema.js";
-import type { AutoscalingOverrides, Config, DriverConfig, GroupConfig, NodeTemplate } from "./types.js";
+import type { GroupSettings, Settings } from "./schema/settings-schema.js";
+import type { AutoscalingOverrides, Config, GroupConfig } from "./types.js";
+import type { NodeTemplate } from "../drivers/runtime/driver-group.js";
+import type { DriverConfig } from "../drivers/runtime/driver-config.js";
 import { compileUserData } from "./user-data.js";
 
 /** Puts the parts of a configuration together, once none of them has a problem. */

@@ -3,10 +3,10 @@ import { formatDuration } from "../support/duration.js";
 import { formatQuantity } from "../support/quantity.js";
 import { isPlainMap, valueAt, type KeyPath } from "./key-path.js";
 import type { Reading } from "./reading.js";
-import type { GroupSettings, PartialSettings } from "./settings-schema.js";
-import { closestTo, suggestion } from "./suggestion.js";
-import { isLabelKey, LABEL_KEY_RULE, STANDARD_RESOURCES } from "./template-schema.js";
-import type { ValidParts } from "./valid-parts.js";
+import type { GroupSettings, PartialSettings } from "./schema/settings-schema.js";
+import { closestTo, suggestion } from "../support/suggestion.js";
+import { isLabelKey, LABEL_KEY_RULE, STANDARD_RESOURCES } from "./schema/template-schema.js";
+import type { ValidParts } from "./schema/valid-parts.js";
 
 type Group = ValidParts<GroupSettings>;
 type Template = NonNullable<Group["template"]>;

@@ -1,8 +1,8 @@
-import { isLoopback } from "./listen-address.js";
-import { cannotRead, readText } from "./read-text.js";
+import { isLoopback } from "../support/is-loopback.js";
+import { cannotRead, readText } from "./source/read-text.js";
 import type { KeyPath } from "./key-path.js";
 import type { Reading } from "./reading.js";
-import type { PartialSettings } from "./settings-schema.js";
+import type { PartialSettings } from "./schema/settings-schema.js";
 
 /** The rules that span the keys outside of `drivers` and `groups`. */
 export async function checkSettings(settings: PartialSettings, reading: Reading): Promise<void> {

@@ -1,21 +1,21 @@
 import { dirname, resolve } from "node:path";
-import { withConfigDirectory } from "../drivers/config-path.js";
+import { withConfigDirectory } from "../drivers/kit/config-path.js";
 import { plainText } from "../support/text.js";
-import { applySchema } from "./apply-schema.js";
+import { applySchema } from "./schema/apply-schema.js";
 import { assembleConfig } from "./assemble-config.js";
 import { checkGroups } from "./check-groups.js";
 import { checkSettings, checkTlsFilesReadable } from "./check-settings.js";
 import { ConfigError } from "./config-error.js";
 import { isPlainMap } from "./key-path.js";
-import { parseSource } from "./parse-source.js";
+import { parseSource } from "./source/parse-source.js";
 import { readDrivers } from "./read-drivers.js";
 import { readMachines } from "./read-machines.js";
-import { cannotRead, readText } from "./read-text.js";
+import { cannotRead, readText } from "./source/read-text.js";
 import { Reading, type Source } from "./reading.js";
-import { explainIssues } from "./schema-issues.js";
-import { settingsSchema, type Settings } from "./settings-schema.js";
+import { explainIssues } from "./schema/schema-issues.js";
+import { settingsSchema, type Settings } from "./schema/settings-schema.js";
 import type { Config } from "./types.js";
-import { validParts } from "./valid-parts.js";
+import { validParts } from "./schema/valid-parts.js";
 
 export interface LoadOptions {
   /** A running server has its last good certificates, so the files of `server.tls` need not be there. */

@@ -1,10 +1,10 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { messageOf } from "../support/text.js";
-import { applySchema } from "./apply-schema.js";
+import { applySchema } from "./schema/apply-schema.js";
 import { withValues, isPlainMap, valueAt, type KeyPath } from "./key-path.js";
 import type { Reading } from "./reading.js";
-import { explainIssues } from "./schema-issues.js";
-import type { ResolvedSecrets } from "./secrets.js";
+import { explainIssues } from "./schema/schema-issues.js";
+import type { ResolvedSecrets } from "./source/secrets.js";
 
 const ACCEPTS_ANYTHING: StandardSchemaV1 = {
   "~standard": { version: 1, vendor: "kubellows", validate: (value) => ({ value }) },

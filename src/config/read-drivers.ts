@@ -1,11 +1,11 @@
 import type { Driver } from "../drivers/contract.js";
-import { loadDriver } from "../drivers/load-driver.js";
+import { loadDriver } from "../drivers/runtime/load-driver.js";
 import { messageOf } from "../support/text.js";
 import { digestOf } from "./digest.js";
 import { readDriverValues } from "./read-driver-values.js";
 import type { Reading } from "./reading.js";
-import { resolveSecrets } from "./secrets.js";
-import type { PartialSettings } from "./settings-schema.js";
+import { resolveSecrets } from "./source/secrets.js";
+import type { PartialSettings } from "./schema/settings-schema.js";
 
 export interface LoadedDriver {
   readonly definition: Driver;

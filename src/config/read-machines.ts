@@ -4,12 +4,12 @@ import { digestOf } from "./digest.js";
 import { formatKeyPath, valueAt, type KeyPath } from "./key-path.js";
 import { readDriverValues } from "./read-driver-values.js";
 import type { LoadedDriver } from "./read-drivers.js";
-import { withUnixLineEnds } from "./read-text.js";
+import { withUnixLineEnds } from "./source/read-text.js";
 import type { Reading } from "./reading.js";
-import { readReference, resolveSecrets, withoutSecrets, type SecretReference } from "./secrets.js";
-import type { GroupSettings, PartialSettings } from "./settings-schema.js";
+import { readReference, resolveSecrets, withoutSecrets, type SecretReference } from "./source/secrets.js";
+import type { GroupSettings, PartialSettings } from "./schema/settings-schema.js";
 import { fixedPartsOf, problemsInUserData, usesJoinToken } from "./user-data.js";
-import type { ValidParts } from "./valid-parts.js";
+import type { ValidParts } from "./schema/valid-parts.js";
 
 /** The parts of a group that depend on its driver or on other files. */
 export interface GroupMachine {

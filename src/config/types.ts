@@ -1,6 +1,8 @@
-import type { Driver, Taint } from "../drivers/contract.js";
+import type { ConnectionConfig } from "../cluster/api/kubeconfig.js";
+import type { JoinTokenConfig } from "../cluster/types.js";
+import type { DriverConfig } from "../drivers/runtime/driver-config.js";
+import type { NodeTemplate } from "../drivers/runtime/driver-group.js";
 import type { LogLevel } from "../support/log.js";
-import type { Resources } from "../support/quantity.js";
 
 /** A validated configuration: defaults filled in, paths absolute, secrets read, drivers loaded. */
 export interface Config {
@@ -53,7 +55,7 @@ export interface HttpConfig {
 }
 
 export interface KubernetesConfig {
-  readonly connection: { readonly kind: "kubeconfig"; readonly path: string } | { readonly kind: "inCluster" };
+  readonly connection: ConnectionConfig;
   readonly namespace: string;
   readonly watchPods: boolean;
   readonly statusResources: boolean;
@@ -69,39 +71,10 @@ export interface PricingConfig {
   readonly gpuPerHour: number;
 }
 
-export interface DriverConfig {
-  readonly name: string;
-  readonly use: string;
-  readonly definition: Driver;
-  /** After the driver's `optionsSchema`. */
-  readonly options: unknown;
-  /** Changes when `use`, the options or the limits do, so that a reload reopens only such drivers. */
-  readonly fingerprint: string;
-  readonly pollIntervalMs: number;
-  readonly timeoutMs: number;
-  readonly concurrency: number;
-  readonly requestsPerSecond?: number;
-  readonly listLagMs: number;
-}
-
-export interface NodeTemplate {
-  readonly capacity: Resources;
-  readonly allocatable: Resources;
-  /** Only those that were configured: the well-known os and arch labels are not defaulted here. */
-  readonly labels: Readonly<Record<string, string>>;
-  readonly taints: readonly Taint[];
-}
-
 export interface UserData {
   /** Whether the template needs a bootstrap token. */
   readonly usesJoinToken: boolean;
   render(machine: { readonly name: string; readonly joinToken?: string }): string;
-}
-
-export interface JoinTokenConfig {
-  /** The extra groups that the token authenticates as. Each starts with `system:bootstrappers:`. */
-  readonly groups: readonly string[];
-  readonly ttlMs: number;
 }
 
 export interface AutoscalingOverrides {

@@ -1,5 +1,6 @@
-import { suggestion } from "./suggestion.js";
-import type { NodeTemplate, UserData } from "./types.js";
+import { suggestion } from "../support/suggestion.js";
+import type { UserData } from "./types.js";
+import type { NodeTemplate } from "../drivers/runtime/driver-group.js";
 
 const VARIABLES = ["name", "group", "cluster", "labels", "taints", "labelsJson", "taintsJson", "joinToken"] as const;
 type Variable = (typeof VARIABLES)[number];

@@ -1,7 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
 import type { ServerConfig } from "../config/types.js";
-import type { CertificateSet } from "../rpc/certificate-set.js";
+import type { CertificateSet } from "../rpc/transport/certificate-set.js";
 import { clientNames } from "../rpc/client-names.js";
 import { plural } from "../support/text.js";
 import type { Read } from "./facts.js";

@@ -1,4 +1,4 @@
-import { isLoopback } from "../config/listen-address.js";
+import { isLoopback } from "../support/is-loopback.js";
 import type { ServerConfig } from "../config/types.js";
 import { formatAddress } from "../support/format-address.js";
 import type { CloudConfig } from "./cloud-config.js";

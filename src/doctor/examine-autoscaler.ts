@@ -1,5 +1,5 @@
 import type { Config } from "../config/types.js";
-import { readUsableCertificateSet } from "../rpc/certificate-set.js";
+import { readUsableCertificateSet } from "../rpc/transport/certificate-set.js";
 import type { Autoscaler } from "./autoscaler.js";
 import { checkAutoscalerCertificates, checkExpiry, checkServerNames } from "./check-certificates.js";
 import { checkCloudConfig } from "./check-cloud-config.js";

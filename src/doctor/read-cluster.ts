@@ -1,5 +1,5 @@
 import type { V1Deployment, V1Pod } from "@kubernetes/client-node";
-import type { KubeClient } from "../cluster/client.js";
+import type { KubeClient } from "../cluster/api/client.js";
 import { autoscalersIn, sourcesOf, type Autoscaler } from "./autoscaler.js";
 import type { ReviewedRight } from "./check-rights.js";
 import { attempt, type Read } from "./facts.js";

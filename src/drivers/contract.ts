@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { Taint } from "../support/taint.js";
 
 /** `unknown` means that the state could not be read. It changes nothing. */
 export type MachineState = "starting" | "running" | "stopping" | "stopped" | "failed" | "unknown";
@@ -29,12 +30,6 @@ export interface Machine extends MachineRef {
   readonly systemUuid?: string;
   /** Hands off: the machine leaves its group, and neither it nor its Node is changed or deleted. */
   readonly disabled?: boolean;
-}
-
-export interface Taint {
-  readonly key: string;
-  readonly value?: string;
-  readonly effect: "NoSchedule" | "PreferNoSchedule" | "NoExecute";
 }
 
 /** The node group that a call is about. */

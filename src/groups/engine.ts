@@ -1,19 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
 import type { NodeRecord } from "../cluster/types.js";
 import type { GroupConfig } from "../config/types.js";
-import { driverGroupOf } from "../drivers/driver-group.js";
-import type { GuardedDriver } from "../drivers/guarded-driver.js";
+import { driverGroupOf } from "../drivers/runtime/driver-group.js";
+import type { GuardedDriver } from "../drivers/runtime/guarded-driver.js";
 import type { UnusableStateError } from "../state/store.js";
 import { plainText } from "../support/text.js";
-import { nodeClaim } from "./claims.js";
-import { Directory } from "./directory.js";
+import { nodeClaim } from "./match/claims.js";
+import { GroupLookup } from "./match/group-lookup.js";
 import type { GroupHost, ViewSource } from "./group-host.js";
 import { Group } from "./group.js";
-import { KeyIndex } from "./key-index.js";
+import { KeyIndex } from "./match/key-index.js";
 import { Refusal } from "./refusal.js";
-import { decreaseTargetSize, deleteNodes, increaseSize } from "./requests.js";
-import { rosterOf } from "./roster.js";
-import { staggered } from "./staggered.js";
+import { decreaseTargetSize, deleteNodes, increaseSize } from "./decide/requests.js";
+import { memberLookupOf } from "./match/member-lookup.js";
+import { staggered } from "./runtime/staggered.js";
 import type { ChangeContext, GroupView, Groups, NodeIdentity, NodeToDelete } from "./types.js";
 
 export type EngineOptions = Omit<GroupHost, "claim" | "otherClaimant" | "publish">;
@@ -31,7 +31,7 @@ interface Entry {
 export class Engine implements Groups {
   #entries = new Map<string, Entry>();
   #views?: readonly GroupView[];
-  readonly #directory = new Directory();
+  readonly #lookup = new GroupLookup();
   readonly #claims = new KeyIndex();
   readonly #listeners = new Set<(groupId: string) => void>();
   readonly #host: GroupHost;
@@ -60,7 +60,7 @@ export class Engine implements Groups {
       const group = existing?.view.kind === driver.kind ? existing : new Group(setup, this.#host);
       if (existing && existing !== group) {
         void existing.halt();
-        this.#directory.remove(config.id);
+        this.#lookup.remove(config.id);
       }
       entries.set(config.id, { seeksNodes: true, ...this.#entries.get(config.id), group, removed: false });
       group.run(setup);
@@ -94,7 +94,7 @@ export class Engine implements Groups {
   }
 
   groupOfNode(node: NodeIdentity): GroupView | undefined {
-    const groupId = this.#directory.groupOf(node);
+    const groupId = this.#lookup.groupOf(node);
     return groupId === undefined ? undefined : this.view(groupId);
   }
 
@@ -107,7 +107,7 @@ export class Engine implements Groups {
     for (const [id, { removed }] of this.#entries) {
       if (!removed) continue;
       this.#entries.delete(id);
-      this.#directory.remove(id);
+      this.#lookup.remove(id);
       this.#claim(id, new Set());
       this.#announce(id);
     }
@@ -126,7 +126,7 @@ export class Engine implements Groups {
   }
 
   async deleteNodes(groupId: string, nodes: readonly NodeToDelete[], context: ChangeContext): Promise<void> {
-    const groupOf = (node: NodeIdentity): string | undefined => this.#directory.groupOf(node);
+    const groupOf = (node: NodeIdentity): string | undefined => this.#lookup.groupOf(node);
     await this.#changeable(groupId).change((survey, world) => deleteNodes(nodes, groupOf, survey, world), context);
   }
 
@@ -144,7 +144,7 @@ export class Engine implements Groups {
     if (source) {
       const { survey, world } = source;
       const { record, rules, members, strays, claims } = survey;
-      this.#directory.publish(id, rosterOf(survey, world), !rules.reusesMachines);
+      this.#lookup.publish(id, memberLookupOf(survey, world), !rules.reusesMachines);
       this.#claim(id, claims);
       entry.seeksNodes =
         strays.length + record.tombstones.length > 0 || members.some(({ member, node }) => !node || member.deleting);

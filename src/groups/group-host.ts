@@ -3,14 +3,14 @@ import type { StateStore } from "../state/store.js";
 import type { Clock } from "../support/clock.js";
 import type { Logger } from "../support/log.js";
 import type { Redactor } from "../support/redactor.js";
-import type { Survey } from "./survey.js";
+import type { MatchedGroup } from "./match/match-group.js";
 import type { GroupView } from "./types.js";
-import type { World } from "./world.js";
+import type { Observations } from "./model/observations.js";
 
 /** What a view was made from. */
 export interface ViewSource {
-  readonly survey: Survey;
-  readonly world: World;
+  readonly survey: MatchedGroup;
+  readonly world: Observations;
 }
 
 /** What a group needs from the engine around it. */

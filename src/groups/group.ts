@@ -3,27 +3,27 @@ import { UnusableStateError } from "../state/store.js";
 import { sleep } from "../support/clock.js";
 import type { Logger } from "../support/log.js";
 import { messageOf } from "../support/text.js";
-import { callsDriver, type Action } from "./actions.js";
-import { unmatchedOf } from "./adoption.js";
-import { countAbsences } from "./departures.js";
-import { Executor, type Setup } from "./executor.js";
+import { callsDriver, type Action } from "./model/actions.js";
+import { unmatchedOf } from "./decide/adoption.js";
+import { countAbsences } from "./decide/departures.js";
+import { Executor, type Setup } from "./runtime/executor.js";
 import type { GroupHost, ViewSource } from "./group-host.js";
-import { logChanges } from "./journal.js";
-import { RULES } from "./kinds/index.js";
-import type { KindRules } from "./kinds/rules.js";
-import { Ledger } from "./ledger.js";
-import { cameUp, memberChanges } from "./member-changes.js";
-import { holdAfter, type Hold } from "./minimum.js";
-import { observe } from "./observe.js";
-import { paceOf } from "./pace.js";
-import { plan } from "./plan.js";
-import { Poller } from "./poller.js";
+import { logChanges } from "./runtime/log-events.js";
+import { RULES } from "./decide/kinds/index.js";
+import type { KindRules } from "./decide/kinds/rules.js";
+import { StoredRecord } from "./runtime/stored-record.js";
+import { cameUp, memberChanges } from "./model/member-changes.js";
+import { holdAfter, type Hold } from "./decide/minimum.js";
+import { observe } from "./decide/observe.js";
+import { paceOf } from "./decide/pace.js";
+import { plan } from "./decide/plan.js";
+import { Poller } from "./runtime/poller.js";
 import { Refusal } from "./refusal.js";
-import type { Decision } from "./requests.js";
-import { surveyOf, type Survey } from "./survey.js";
+import type { Decision } from "./decide/requests.js";
+import { matchGroup, type MatchedGroup } from "./match/match-group.js";
 import type { ChangeContext, GroupView } from "./types.js";
-import { notLoadedView, viewOf } from "./view.js";
-import { nodesAreStale, type Absence, type TimedListing, type World } from "./world.js";
+import { notLoadedView, viewOf } from "./decide/view.js";
+import { nodesAreStale, type Absence, type TimedListing, type Observations } from "./model/observations.js";
 
 // A burst of events shares one pass and one save.
 const PASS_DELAY_MS = 20;
@@ -39,7 +39,7 @@ export class Group {
   /** Set while the stored state needs a person. */
   unusableState?: UnusableStateError;
   readonly #rules: KindRules;
-  readonly #ledger: Ledger;
+  readonly #stored: StoredRecord;
   readonly #poller: Poller;
   readonly #executor: Executor;
   readonly #log: Logger;
@@ -62,7 +62,7 @@ export class Group {
     this.#setup = setup;
     this.#rules = RULES[driver.kind];
     this.#log = host.log.child({ group: config.id });
-    this.#ledger = new Ledger(store, config.id, driver.kind);
+    this.#stored = new StoredRecord(store, config.id, driver.kind);
     this.#poller = new Poller({
       clock,
       intervalMs: () => this.#setup.driver.config.pollIntervalMs,
@@ -85,7 +85,7 @@ export class Group {
   run(setup: Setup): void {
     this.#setup = setup;
     this.#active = true;
-    if (this.#ledger.record) this.#poller.start();
+    if (this.#stored.record) this.#poller.start();
     this.#poller.nudge();
     this.wake(0);
   }
@@ -96,7 +96,7 @@ export class Group {
     this.#poller.stop();
     this.#nextPass?.cancel();
     this.#nextPass = undefined;
-    await this.#ledger.idle();
+    await this.#stored.idle();
   }
 
   /** Asks for a reconciling pass. */
@@ -113,14 +113,14 @@ export class Group {
   }
 
   /** Decides a request, saves the result and only then resolves. The calls that it needs follow in the background. */
-  change(decide: (survey: Survey, world: World) => Decision, { signal }: ChangeContext): Promise<void> {
-    return this.#ledger.inTurn(async () => {
+  change(decide: (survey: MatchedGroup, world: Observations) => Decision, { signal }: ChangeContext): Promise<void> {
+    return this.#stored.inTurn(async () => {
       const { id, paused } = this.#setup.config;
-      const before = this.#ledger.record;
+      const before = this.#stored.record;
       // The caller has given up, and will act as if the request had failed.
       if (signal?.aborted) throw new Refusal("unavailable", "the call ended before its turn came");
       if (!this.#mayAct()) throw new Refusal("unavailable", `this process is no longer in charge of group ${id}`);
-      if (!before || !this.#ledger.isStored || this.#ledger.needsLoad) {
+      if (!before || !this.#stored.isStored || this.#stored.needsLoad) {
         throw new Refusal(
           "unavailable",
           `group ${id} is not loaded: ${this.view.notLoaded ?? "its state has changed"}`,
@@ -129,7 +129,7 @@ export class Group {
       if (paused) throw new Refusal("precondition", `group ${id} is paused`);
 
       const world = this.#world();
-      const { record, refusal } = decide(surveyOf(before, this.#rules, world), world);
+      const { record, refusal } = decide(matchGroup(before, this.#rules, world), world);
       if (record !== before) {
         try {
           await this.#save(record, before, signal);
@@ -150,12 +150,12 @@ export class Group {
   }
 
   #isStillWanted({ operation, subject }: Action, planned: Setup): boolean {
-    if (!this.#mayAct() || planned !== this.#setup || this.#ledger.needsLoad) return false;
+    if (!this.#mayAct() || planned !== this.#setup || this.#stored.needsLoad) return false;
     if (operation !== "start") return true;
-    return this.#ledger.record?.members.some((member) => member.name === subject && !member.deleting) === true;
+    return this.#stored.record?.members.some((member) => member.name === subject && !member.deleting) === true;
   }
 
-  #world(): World {
+  #world(): Observations {
     const { host } = this;
     const { config, driver } = this.#setup;
     return {
@@ -177,7 +177,7 @@ export class Group {
   }
 
   #polled(listing: TimedListing | undefined, errorBefore: string | undefined): void {
-    const { record } = this.#ledger;
+    const { record } = this.#stored;
     const { error } = this.#poller;
     if (listing && record) this.#absences = countAbsences(this.#absences, record, this.#rules, listing);
     if (error !== undefined && error !== errorBefore) this.#log.error({ error }, "cannot list machines");
@@ -187,42 +187,42 @@ export class Group {
 
   async #queuePass(): Promise<void> {
     this.#passIsQueued = true;
-    await this.#ledger.idle();
+    await this.#stored.idle();
     await sleep(this.host.clock, GAP_BEFORE_PASS_MS);
-    await this.#ledger.inTurn(() => this.#pass());
+    await this.#stored.inTurn(() => this.#pass());
   }
 
   async #pass(): Promise<void> {
     this.#passIsQueued = false;
     if (!this.#mayAct()) return this.wake(TICK_MS);
     try {
-      if (this.#ledger.needsLoad) await this.#load();
-      if (this.#ledger.record) await this.#reconcile(this.#ledger.record);
+      if (this.#stored.needsLoad) await this.#load();
+      if (this.#stored.record) await this.#reconcile(this.#stored.record);
       this.#storeError = undefined;
     } catch (error) {
       const message = messageOf(error);
       if (message !== this.#storeError) this.#log.error({ error: message }, "cannot use the group's state");
       this.#storeError = message;
       this.unusableState = error instanceof UnusableStateError ? error : undefined;
-      if (this.#ledger.record && this.#ledger.isStored) this.#publish(this.#ledger.record);
+      if (this.#stored.record && this.#stored.isStored) this.#publish(this.#stored.record);
       else this.#publishNotLoaded(message);
       this.wake(this.unusableState ? UNUSABLE_STATE_RETRY_MS : TICK_MS);
     }
   }
 
   async #load(): Promise<void> {
-    await this.#ledger.load();
+    await this.#stored.load();
     this.unusableState = undefined;
     this.#loadedAt = this.host.clock.now();
-    if (this.#ledger.isStored) this.#executor.attempts.inherit(this.#loadedAt);
+    if (this.#stored.isStored) this.#executor.attempts.inherit(this.#loadedAt);
     if (this.#active) this.#poller.start();
   }
 
   async #reconcile(before: GroupRecord): Promise<void> {
     const setup = this.#setup;
     const seen = this.#world();
-    const found = surveyOf(before, this.#rules, seen);
-    if (!this.#ledger.isStored) {
+    const found = matchGroup(before, this.#rules, seen);
+    if (!this.#stored.isStored) {
       // With nothing stored, only the backend and the cluster can say how large the group is.
       if (!seen.listing) return this.#publishNotLoaded(seen.listingError ?? "its machines are being listed");
       if (nodesAreStale(seen) && unmatchedOf(found).length > 0) {
@@ -243,9 +243,9 @@ export class Group {
   async #save(record: GroupRecord, before: GroupRecord, signal?: AbortSignal): Promise<void> {
     // Claimed first, or another pool that lists the same host could pick it during the save.
     if (this.#rules.reusesMachines && record.members.length > before.members.length) {
-      this.host.claim(this.#setup.config.id, surveyOf(record, this.#rules, this.#world()).claims);
+      this.host.claim(this.#setup.config.id, matchGroup(record, this.#rules, this.#world()).claims);
     }
-    await this.#ledger.save(record, signal);
+    await this.#stored.save(record, signal);
     if (record === before) return;
     const world = this.#world();
     const changes = memberChanges(before, record);
@@ -263,10 +263,10 @@ export class Group {
 
   #publish(record: GroupRecord): ViewSource {
     const world = this.#world();
-    return this.#show(surveyOf(record, this.#rules, world), world);
+    return this.#show(matchGroup(record, this.#rules, world), world);
   }
 
-  #show(survey: Survey, world: World): ViewSource {
+  #show(survey: MatchedGroup, world: Observations): ViewSource {
     this.view = viewOf(survey, world, this.view);
     this.host.publish(this.view, { survey, world });
     return { survey, world };

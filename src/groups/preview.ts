@@ -3,15 +3,15 @@ import type { GroupConfig } from "../config/types.js";
 import type { DriverKind } from "../drivers/contract.js";
 import type { Listing } from "../drivers/listing.js";
 import type { GroupRecord } from "../state/group-record.js";
-import type { Action } from "./actions.js";
-import { Attempts } from "./attempts.js";
-import { RULES } from "./kinds/index.js";
-import { observe } from "./observe.js";
-import { plan } from "./plan.js";
-import { surveyOf, type Survey } from "./survey.js";
+import type { Action } from "./model/actions.js";
+import { Attempts } from "./model/attempts.js";
+import { RULES } from "./decide/kinds/index.js";
+import { observe } from "./decide/observe.js";
+import { plan } from "./decide/plan.js";
+import { matchGroup, type MatchedGroup } from "./match/match-group.js";
 import type { GroupView } from "./types.js";
-import { notLoadedView, viewOf } from "./view.js";
-import { timedListing, type World } from "./world.js";
+import { notLoadedView, viewOf } from "./decide/view.js";
+import { timedListing, type Observations } from "./model/observations.js";
 
 export interface PreviewInput {
   readonly owner: string;
@@ -25,7 +25,7 @@ export interface PreviewInput {
 
 /** What a server's first pass over a group would do. */
 export interface Preview {
-  readonly survey: Survey;
+  readonly survey: MatchedGroup;
   readonly view: GroupView;
   /** The machines that would become members. */
   readonly adopted: readonly string[];
@@ -34,7 +34,7 @@ export interface Preview {
 
 /** Runs the engine's own decisions on one listing, as if every earlier call had long since ended. */
 export function previewOf({ owner, config, kind, stored, listing, nodes, now }: PreviewInput): Preview {
-  const world: World = {
+  const world: Observations = {
     now,
     owner,
     config,
@@ -50,7 +50,7 @@ export function previewOf({ owner, config, kind, stored, listing, nodes, now }: 
     otherClaimant: () => undefined,
   };
   const record = stored ?? { kind, members: [], tombstones: [] };
-  const survey = observe(surveyOf(record, RULES[kind], world), world);
+  const survey = observe(matchGroup(record, RULES[kind], world), world);
   const known = new Set(record.members.map(({ name }) => name));
   return {
     survey,

@@ -4,13 +4,13 @@ import { HealthImplementation } from "grpc-health-check";
 import type { ServerConfig } from "../config/types.js";
 import type { GroupReader } from "../groups/types.js";
 import type { Clock } from "../support/clock.js";
-import type { Certificates } from "./follow-certificates.js";
-import { GuardedServices } from "./guarded-services.js";
-import { listen } from "./listen.js";
-import type { ReadSources } from "./provider-reads.js";
-import { addProviderService, PROVIDER_SERVICE, type CallObserver } from "./provider-service.js";
-import { loadReflection } from "./reflection.js";
-import { openTlsGate } from "./tls-gate.js";
+import type { Certificates } from "./transport/follow-certificates.js";
+import { GuardedServices } from "./transport/guarded-services.js";
+import { listen } from "./transport/listen.js";
+import type { ReadSources } from "./provider/provider-reads.js";
+import { addProviderService, PROVIDER_SERVICE, type CallObserver } from "./provider/provider-service.js";
+import { loadReflection } from "./transport/reflection.js";
+import { openTlsGate } from "./transport/tls-gate.js";
 
 // Long enough for a save, and short enough for a standby to take over within five seconds.
 const CLOSE_GRACE_MS = 3000;

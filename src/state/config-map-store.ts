@@ -1,5 +1,5 @@
-import type { KubeClient } from "../cluster/client.js";
-import { hasStatus, ignoreNotFound } from "../cluster/kube-error.js";
+import type { KubeClient } from "../cluster/api/client.js";
+import { hasStatus, ignoreNotFound } from "../cluster/api/kube-error.js";
 import { systemClock, type Clock } from "../support/clock.js";
 import { formatDuration } from "../support/duration.js";
 import { messageOf } from "../support/text.js";

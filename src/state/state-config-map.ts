@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
-import { ownerLabels, ownerOf } from "../cluster/ownership.js";
+import { ownerLabels, ownerOf } from "../cluster/api/ownership.js";
 import { messageOf, plainText } from "../support/text.js";
 import type { GroupRecord } from "./group-record.js";
 import { damagedState, decodeDocument, encodeDocument, foreignState, type DocumentIdentity } from "./state-document.js";

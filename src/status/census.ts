@@ -1,6 +1,6 @@
 import type { NodeIndex } from "../cluster/types.js";
 import type { GroupView, MemberPhase, MemberView } from "../groups/types.js";
-import { usageOf } from "../workloads/usage.js";
+import { usageOf } from "../workloads/pods/usage.js";
 import type { Amounts, BlockerStatus, Readiness } from "./types.js";
 
 const NOTHING: Amounts = { cpu: 0, memory: 0, gpu: 0 };

@@ -3,7 +3,7 @@ import type { NodeIndex, WatchHealth } from "../cluster/types.js";
 import type { GroupView, MemberView } from "../groups/types.js";
 import type { Clock } from "../support/clock.js";
 import type { Logger } from "../support/log.js";
-import { EMPTY_SUMMARY } from "../workloads/empty-summary.js";
+import { EMPTY_SUMMARY } from "../workloads/summary/empty-summary.js";
 import type { Workloads, WorkloadSummary } from "../workloads/types.js";
 import { standingOf, takeCensus, type Census, type Standing } from "./census.js";
 import { groupVerdicts, stampConditions, timestamp, type Watches } from "./conditions.js";

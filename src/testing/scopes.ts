@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import type { DriverGroup } from "../drivers/contract.js";
-import { namePrefixOf } from "../drivers/driver-group.js";
+import { namePrefixOf } from "../drivers/runtime/driver-group.js";
 import type { Scope } from "./probe.js";
 
 export function randomText(length: number): string {

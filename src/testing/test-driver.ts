@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import { withConfigDirectory } from "../drivers/config-path.js";
+import { withConfigDirectory } from "../drivers/kit/config-path.js";
 import type { Driver, DriverGroup, DriverLog } from "../drivers/contract.js";
 import { DRIVER_KINDS } from "../drivers/kinds.js";
 import { createLogger } from "../support/log.js";

@@ -1,5 +1,5 @@
 import type { WatchHealth } from "../cluster/types.js";
-import { EMPTY_SUMMARY } from "./empty-summary.js";
+import { EMPTY_SUMMARY } from "./summary/empty-summary.js";
 import type { Workloads } from "./types.js";
 
 /** Stands in where no pods are watched. The message says why, and ends up in the Unknown conditions. */

@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
 import type { V1Deployment, V1Pod } from "@kubernetes/client-node";
 import { parse } from "yaml";
-import { startForwarder } from "../../src/rpc/forwarder.js";
+import { startForwarder } from "../../src/rpc/transport/forwarder.js";
 import { packagePath } from "../../src/support/package-path.js";
 import { haveControlPlane, startControlPlane, type ControlPlane } from "../support/control-plane.js";
 import { eventually } from "../support/eventually.js";

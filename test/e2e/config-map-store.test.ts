@@ -1,6 +1,7 @@
 import { gzipSync } from "node:zlib";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "@jest/globals";
-import { KubeError, type KubeRequest } from "../../src/cluster/client.js";
+import { type KubeRequest } from "../../src/cluster/api/client.js";
+import { KubeError } from "../../src/cluster/api/kube-error.js";
 import { configMapStore, type ConfigMapStoreOptions } from "../../src/state/config-map-store.js";
 import type { ConfigMap } from "../../src/state/state-config-map.js";
 import { StateChangedError, UnusableStateError } from "../../src/state/store.js";

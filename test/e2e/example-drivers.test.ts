@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { afterEach, expect, test } from "@jest/globals";
-import { driverFor } from "../../src/drivers/exec/index.js";
+import { driverFor } from "../../src/drivers/built-in/exec/index.js";
 import { packagePath } from "../../src/support/package-path.js";
 import { testDriver } from "../../src/testing/index.js";
 import { runKubellows } from "../support/kubellows-process.js";

@@ -1,6 +1,6 @@
 import type { V1Deployment, V1Job, V1Lease, V1Node, V1Pod } from "@kubernetes/client-node";
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
-import type { KubeClient, KubeRequest } from "../../src/cluster/client.js";
+import type { KubeClient, KubeRequest } from "../../src/cluster/api/client.js";
 import { haveControlPlane, startControlPlane, type ControlPlane } from "../support/control-plane.js";
 import { eventually } from "../support/eventually.js";
 import { recordingLog } from "../support/log.js";

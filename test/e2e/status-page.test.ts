@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "@jest/globals";
 import { chromium, type Browser, type BrowserContextOptions } from "playwright-core";
-import { startHttpServer } from "../../src/status/http-server.js";
+import { startHttpServer } from "../../src/status/http/http-server.js";
 import type { StatusModel } from "../../src/status/model.js";
 import { systemClock } from "../../src/support/clock.js";
 import { eventually } from "../support/eventually.js";

@@ -1,6 +1,6 @@
 import { expect } from "@jest/globals";
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
-import type { KubeClient } from "../../src/cluster/client.js";
+import type { KubeClient } from "../../src/cluster/api/client.js";
 import { eventually } from "./eventually.js";
 
 const NODES = "/api/v1/nodes";

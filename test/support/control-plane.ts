@@ -5,8 +5,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { generate } from "selfsigned";
-import { connectCluster } from "../../src/cluster/client.js";
-import { hasStatus } from "../../src/cluster/kube-error.js";
+import { connectCluster } from "../../src/cluster/api/connect-cluster.js";
+import { hasStatus } from "../../src/cluster/api/kube-error.js";
 import { eventually } from "./eventually.js";
 import { freePort, havePrograms } from "./programs.js";
 

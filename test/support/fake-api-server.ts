@@ -4,7 +4,7 @@ import { createServer, type IncomingHttpHeaders, type IncomingMessage, type Serv
 import type { AddressInfo } from "node:net";
 import { basename, dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
-import { connectCluster } from "../../src/cluster/client.js";
+import { connectCluster } from "../../src/cluster/api/connect-cluster.js";
 import { scratchDirectory } from "./scratch.js";
 
 export interface ApiObject {

@@ -1,6 +1,6 @@
 import { expect } from "@jest/globals";
 import type { CallContext, MachinesDriver } from "../../src/drivers/contract.js";
-import { namePrefixOf } from "../../src/drivers/driver-group.js";
+import { namePrefixOf } from "../../src/drivers/runtime/driver-group.js";
 import { recordingLog } from "./log.js";
 import { scratchDirectory } from "./scratch.js";
 

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll } from "@jest/globals";
-import { runProgram } from "../../src/drivers/run-program.js";
+import { runProgram } from "../../src/drivers/kit/run-program.js";
 import { formatAddress } from "../../src/support/format-address.js";
 import { eventually } from "./eventually.js";
 import { scratchDirectory } from "./scratch.js";

@@ -1,7 +1,7 @@
 import { basename, dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import type { KubeClient, KubeRequest } from "../../src/cluster/client.js";
-import { KubeError } from "../../src/cluster/kube-error.js";
+import type { KubeClient, KubeRequest } from "../../src/cluster/api/client.js";
+import { KubeError } from "../../src/cluster/api/kube-error.js";
 import type { ApiObject } from "./fake-api-server.js";
 
 /**

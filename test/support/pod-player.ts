@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import type { V1Pod, V1PodSpec } from "@kubernetes/client-node";
 import { parse } from "yaml";
-import { ignoreNotFound } from "../../src/cluster/kube-error.js";
+import { ignoreNotFound } from "../../src/cluster/api/kube-error.js";
 import type { ControlPlane } from "./control-plane.js";
 import { spawnKubellows } from "./kubellows-process.js";
 import { scratchDirectory } from "./scratch.js";

@@ -2,7 +2,7 @@ import { afterEach } from "@jest/globals";
 import type { ChannelOptions } from "@grpc/grpc-js";
 import type { Config, GroupConfig, ServerConfig } from "../../src/config/types.js";
 import type { ChangeContext, Groups, GroupView, MemberView, NodeIdentity } from "../../src/groups/types.js";
-import { followCertificates } from "../../src/rpc/follow-certificates.js";
+import { followCertificates } from "../../src/rpc/transport/follow-certificates.js";
 import { startRpcServer, type RpcServerOptions } from "../../src/rpc/server.js";
 import type { DebugLines } from "../../src/status/debug-lines.js";
 import { Redactor } from "../../src/support/redactor.js";

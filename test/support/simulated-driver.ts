@@ -1,9 +1,9 @@
 import { afterEach } from "@jest/globals";
 import type { GroupConfig } from "../../src/config/types.js";
 import type { MachinesBackend, PoolBackend, ScalingGroupBackend } from "../../src/drivers/contract.js";
-import { driverGroupOf } from "../../src/drivers/driver-group.js";
-import { driverFor, type SimulatedOpenContext } from "../../src/drivers/simulated/index.js";
-import { machineSchema, optionsSchema, poolMachineSchema } from "../../src/drivers/simulated/schemas.js";
+import { driverGroupOf } from "../../src/drivers/runtime/driver-group.js";
+import { driverFor, type SimulatedOpenContext } from "../../src/drivers/built-in/simulated/index.js";
+import { machineSchema, optionsSchema, poolMachineSchema } from "../../src/drivers/built-in/simulated/schemas.js";
 import { groupConfig } from "./group-config.js";
 import { silentLog } from "./log.js";
 import { scratchDirectory } from "./scratch.js";

@@ -2,7 +2,7 @@ import type { NodeIndex, NodeListener, NodeRecord, WatchHealth } from "../../src
 import type { GroupReader, GroupView, MemberView } from "../../src/groups/types.js";
 import { StatusModel } from "../../src/status/model.js";
 import type { Clock } from "../../src/support/clock.js";
-import { EMPTY_SUMMARY } from "../../src/workloads/empty-summary.js";
+import { EMPTY_SUMMARY } from "../../src/workloads/summary/empty-summary.js";
 import type { Blocker, Problem, WorkloadChange, Workloads, WorkloadSummary } from "../../src/workloads/types.js";
 import { groupConfig } from "./group-config.js";
 import { recordingLog } from "./log.js";

@@ -3,7 +3,7 @@ import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { httpRequest } from "../../src/drivers/http-request.js";
+import { httpRequest } from "../../src/drivers/kit/http-request.js";
 import { certificateAuthority, writeKeyPair } from "./certificates.js";
 import { eventually } from "./eventually.js";
 import { freePort } from "./programs.js";

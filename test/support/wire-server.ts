@@ -11,8 +11,8 @@ import type {
   ScalingGroupBackend,
 } from "../../src/drivers/contract.js";
 import { driverCodeOf } from "../../src/drivers/driver-error.js";
-import { driverGroupOf } from "../../src/drivers/driver-group.js";
-import type { WireRequest } from "../../src/drivers/wire/messages.js";
+import { driverGroupOf } from "../../src/drivers/runtime/driver-group.js";
+import type { WireRequest } from "../../src/drivers/kit/wire/messages.js";
 import { groupConfig } from "./group-config.js";
 import { silentLog } from "./log.js";
 

@@ -1,8 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
-import { connectCluster, type KubeClient } from "../../../src/cluster/client.js";
-import { electLeader, type Leadership } from "../../../src/cluster/leader.js";
-import { openClusterLink } from "../../../src/cluster/link.js";
-import type { RawNode } from "../../../src/cluster/node-record.js";
+import { type KubeClient } from "../../../src/cluster/api/client.js";
+import { connectCluster } from "../../../src/cluster/api/connect-cluster.js";
+import { electLeader, type Leadership } from "../../../src/cluster/leader/leader.js";
+import { openClusterLink } from "../../../src/cluster/nodes/link.js";
+import type { RawNode } from "../../../src/cluster/nodes/node-record.js";
 import { systemClock } from "../../../src/support/clock.js";
 import { Redactor } from "../../../src/support/redactor.js";
 import { haveControlPlane, startControlPlane, type ControlPlane } from "../../support/control-plane.js";

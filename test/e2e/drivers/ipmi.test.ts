@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { networkInterfaces } from "node:os";
 import { delimiter, join } from "node:path";
 import { afterEach, describe, expect, it, jest } from "@jest/globals";
-import ipmi from "../../../src/drivers/ipmi/index.js";
+import ipmi from "../../../src/drivers/built-in/ipmi/index.js";
 import { testDriver } from "../../../src/testing/index.js";
 import { openPool } from "../../support/bare-metal.js";
 import { eventually } from "../../support/eventually.js";

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, it } from "@jest/globals";
-import driver from "../../../src/drivers/libvirt/index.js";
+import driver from "../../../src/drivers/built-in/libvirt/index.js";
 import { testDriver } from "../../../src/testing/index.js";
 import { eventually } from "../../support/eventually.js";
 import { openHypervisor, refusal } from "../../support/hypervisor.js";

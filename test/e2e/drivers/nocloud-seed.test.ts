@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "@jest/globals";
 import { parse } from "yaml";
-import { noCloudSeed } from "../../../src/drivers/hypervisor/nocloud-seed.js";
+import { noCloudSeed } from "../../../src/drivers/kit/hypervisor/nocloud-seed.js";
 import { havePrograms } from "../../support/programs.js";
 import { scratchDirectory } from "../../support/scratch.js";
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, it } from "@jest/globals";
-import redfish from "../../../src/drivers/redfish/index.js";
+import redfish from "../../../src/drivers/built-in/redfish/index.js";
 import { testDriver } from "../../../src/testing/index.js";
 import { openPool } from "../../support/bare-metal.js";
 import { eventually } from "../../support/eventually.js";

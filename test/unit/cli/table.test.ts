@@ -1,5 +1,5 @@
 import { expect, test } from "@jest/globals";
-import { renderTable } from "../../../src/cli/table.js";
+import { renderTable } from "../../../src/cli/output/table.js";
 
 test("a table holds a row for each pod of the largest cluster", () => {
   const rows = Array.from({ length: 150_000 }, (_, row) => [row, "x"]);

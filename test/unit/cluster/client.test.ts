@@ -6,7 +6,8 @@ import { join } from "node:path";
 import type { TLSSocket } from "node:tls";
 import { inspect } from "node:util";
 import { afterEach, beforeEach, describe, expect, jest, test } from "@jest/globals";
-import { connectCluster, type KubeClient } from "../../../src/cluster/client.js";
+import { type KubeClient } from "../../../src/cluster/api/client.js";
+import { connectCluster } from "../../../src/cluster/api/connect-cluster.js";
 import { certificateAuthority, writeKeyPair } from "../../support/certificates.js";
 import { eventually } from "../../support/eventually.js";
 import {

@@ -1,7 +1,8 @@
 import { setImmediate } from "node:timers/promises";
 import { afterEach, beforeEach, expect, test } from "@jest/globals";
-import { KubeError, type KubeClient, type KubeRequest } from "../../../src/cluster/client.js";
-import { electLeader, type Leadership } from "../../../src/cluster/leader.js";
+import { type KubeClient, type KubeRequest } from "../../../src/cluster/api/client.js";
+import { KubeError } from "../../../src/cluster/api/kube-error.js";
+import { electLeader, type Leadership } from "../../../src/cluster/leader/leader.js";
 import { FakeApiServer, type RunningFakeApiServer } from "../../support/fake-api-server.js";
 import { FakeClock } from "../../support/fake-clock.js";
 import { recordingLog } from "../../support/log.js";

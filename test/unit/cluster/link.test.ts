@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, describe, expect, test } from "@jest/globals";
-import { openClusterLink } from "../../../src/cluster/link.js";
-import { nodeRecordOf } from "../../../src/cluster/node-record.js";
+import { openClusterLink } from "../../../src/cluster/nodes/link.js";
+import { nodeRecordOf } from "../../../src/cluster/nodes/node-record.js";
 import { Redactor } from "../../../src/support/redactor.js";
 import { eventually } from "../../support/eventually.js";
 import { FakeApiServer, refuse, type ApiObject, type RunningFakeApiServer } from "../../support/fake-api-server.js";

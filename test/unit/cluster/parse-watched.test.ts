@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@jest/globals";
 import fc from "fast-check";
-import { parseWatched } from "../../../src/cluster/parse-watched.js";
+import { parseWatched } from "../../../src/cluster/watch/parse-watched.js";
 
 describe("parsing what is watched", () => {
   it("drops managedFields and nothing else, whatever text the object holds", () => {

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, describe, expect, test } from "@jest/globals";
-import type { KubeClient } from "../../../src/cluster/client.js";
-import { watchResource, type WatchOptions } from "../../../src/cluster/watch.js";
+import type { KubeClient } from "../../../src/cluster/api/client.js";
+import { watchResource, type WatchOptions } from "../../../src/cluster/watch/watch.js";
 import { eventually } from "../../support/eventually.js";
 import {
   answer,

@@ -2,8 +2,8 @@ import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { describe, expect, it } from "@jest/globals";
 import { z } from "zod";
-import { configPath } from "../../../src/drivers/config-path.js";
-import { duration } from "../../../src/drivers/duration-schema.js";
+import { configPath } from "../../../src/drivers/kit/config-path.js";
+import { duration } from "../../../src/drivers/kit/duration-schema.js";
 import { directoryWith, load, MINIMAL, problemsOf, read } from "./fixtures.js";
 
 const foreignSchema = (validate: (value: never) => unknown) => ({ "~standard": { version: 1, vendor: "x", validate } });

@@ -3,7 +3,7 @@ import { describe, expect, it } from "@jest/globals";
 import { Ajv } from "ajv";
 import { parse } from "yaml";
 import { z } from "zod";
-import { settingsSchema } from "../../../src/config/settings-schema.js";
+import { settingsSchema } from "../../../src/config/schema/settings-schema.js";
 import { packagePath } from "../../../src/support/package-path.js";
 import { load } from "./fixtures.js";
 

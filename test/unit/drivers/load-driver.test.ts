@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { describe, expect, it } from "@jest/globals";
-import { BUILT_IN_DRIVERS, loadDriver } from "../../../src/drivers/load-driver.js";
+import { BUILT_IN_DRIVERS, loadDriver } from "../../../src/drivers/runtime/load-driver.js";
 import { directoryWith, DRIVER_MODULE } from "../config/fixtures.js";
 
 describe("loadDriver", () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "@jest/globals";
 import fc from "fast-check";
-import { KeyIndex } from "../../../src/groups/key-index.js";
+import { KeyIndex } from "../../../src/groups/match/key-index.js";
 
 const KEYS = ["a", "b", "c", "d"];
 const GROUPS = ["one", "two", "three"];

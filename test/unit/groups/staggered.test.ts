@@ -1,5 +1,5 @@
 import { expect, test } from "@jest/globals";
-import { staggered } from "../../../src/groups/staggered.js";
+import { staggered } from "../../../src/groups/runtime/staggered.js";
 import type { Clock } from "../../../src/support/clock.js";
 
 /** Like the event loop, `turn` runs all the timers that were set before it. */

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { connect, createServer, type AddressInfo, type Socket } from "node:net";
 import { text } from "node:stream/consumers";
 import { afterEach, describe, expect, it } from "@jest/globals";
-import { startForwarder } from "../../../src/rpc/forwarder.js";
+import { startForwarder } from "../../../src/rpc/transport/forwarder.js";
 import { recordingLog } from "../../support/log.js";
 import { freePort } from "../../support/programs.js";
 

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { loadSync, type MessageTypeDefinition } from "@grpc/proto-loader";
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
-import { namePrefixOf } from "../../../src/drivers/driver-group.js";
+import { namePrefixOf } from "../../../src/drivers/runtime/driver-group.js";
 import { packagePath } from "../../../src/support/package-path.js";
 import { eventually } from "../../support/eventually.js";
 import { startKubellows, type Kubellows } from "../../support/kubellows-process.js";

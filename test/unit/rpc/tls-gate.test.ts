@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { status } from "@grpc/grpc-js";
 import { describe, expect, it } from "@jest/globals";
 import type { TlsConfig } from "../../../src/config/types.js";
-import { startForwarder } from "../../../src/rpc/forwarder.js";
+import { startForwarder } from "../../../src/rpc/transport/forwarder.js";
 import { writeKeyPair, writeMutualTls } from "../../support/certificates.js";
 import { eventually } from "../../support/eventually.js";
 import { silentLog } from "../../support/log.js";

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { expect, test } from "@jest/globals";
-import type { KubeRequest } from "../../../src/cluster/client.js";
+import type { KubeRequest } from "../../../src/cluster/api/client.js";
 import { configMapStore } from "../../../src/state/config-map-store.js";
 import { configMapNameOf } from "../../../src/state/state-config-map.js";
 import { eventually } from "../../support/eventually.js";

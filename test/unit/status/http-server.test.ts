@@ -1,7 +1,7 @@
 import { request, type IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import { afterEach, expect, test } from "@jest/globals";
-import { startHttpServer, type HttpServerOptions } from "../../../src/status/http-server.js";
+import { startHttpServer, type HttpServerOptions } from "../../../src/status/http/http-server.js";
 import { eventually } from "../../support/eventually.js";
 import { FakeClock } from "../../support/fake-clock.js";
 import { member, problem, statusWorld } from "../../support/status-world.js";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "@jest/globals";
-import { Metrics, type MetricSources } from "../../../src/status/metrics.js";
+import { Metrics, type MetricSources } from "../../../src/status/metrics/metrics.js";
 import { packagePath } from "../../../src/support/package-path.js";
 import { FakeClock } from "../../support/fake-clock.js";
 import { blocker, failedMember, member, problem, statusWorld } from "../../support/status-world.js";

@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, test } from "@jest/globals";
-import { KubeError } from "../../../src/cluster/kube-error.js";
-import { ownerLabels } from "../../../src/cluster/ownership.js";
-import { syncStatusResources } from "../../../src/status/sync-status-resources.js";
+import { KubeError } from "../../../src/cluster/api/kube-error.js";
+import { ownerLabels } from "../../../src/cluster/api/ownership.js";
+import { syncStatusResources } from "../../../src/status/resources/sync-status-resources.js";
 import type { Condition } from "../../../src/status/types.js";
 import { FakeClock } from "../../support/fake-clock.js";
 import { MemoryApi } from "../../support/memory-api.js";

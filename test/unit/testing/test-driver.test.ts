@@ -1,7 +1,7 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "@jest/globals";
 import { z } from "zod";
-import { configPath } from "../../../src/drivers/config-path.js";
+import { configPath } from "../../../src/drivers/kit/config-path.js";
 import type { CallContext, Driver, MachinesBackend } from "../../../src/drivers/contract.js";
 import { DriverError } from "../../../src/drivers/driver-error.js";
 import { DriverTestError, testDriver, type DriverTestReport } from "../../../src/testing/index.js";

@@ -1,9 +1,9 @@
 import { describe, expect, it } from "@jest/globals";
 import fc from "fast-check";
-import { satisfies } from "../../../src/workloads/budget.js";
-import { Moment } from "../../../src/workloads/moment.js";
-import type { PodRecord } from "../../../src/workloads/slim-pod.js";
-import { summariseNode, summariseUnscheduled } from "../../../src/workloads/summarise-pods.js";
+import { satisfies } from "../../../src/workloads/pods/budget.js";
+import { Moment } from "../../../src/workloads/pods/moment.js";
+import type { PodRecord } from "../../../src/workloads/pods/slim-pod.js";
+import { summariseNode, summariseUnscheduled } from "../../../src/workloads/summary/summarise-pods.js";
 import { crashing, exit, MINUTE, NOW, ownedBy, pod, running, unschedulable, waiting } from "./pods.js";
 import { cluster, type Selector } from "./cluster.js";
 

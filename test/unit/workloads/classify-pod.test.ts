@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@jest/globals";
-import { imagePullMessage, schedulingMessage } from "../../../src/workloads/messages.js";
-import type { RawContainerStatus, RawPod } from "../../../src/workloads/raw-pod.js";
+import { imagePullMessage, schedulingMessage } from "../../../src/workloads/pods/messages.js";
+import type { RawContainerStatus, RawPod } from "../../../src/workloads/pods/raw-pod.js";
 import { ago, crashing, exit, NOW, pod, running, unschedulable, verdict, waiting } from "./pods.js";
 
 type Container = Partial<RawContainerStatus>;

@@ -1,9 +1,9 @@
-import { WorkloadAggregator } from "../../../src/workloads/aggregator.js";
-import { slimBudget, type Budget, type RawBudget } from "../../../src/workloads/budget.js";
-import { WorkloadMirror } from "../../../src/workloads/mirror.js";
-import type { RawPod } from "../../../src/workloads/raw-pod.js";
-import { reportChanges } from "../../../src/workloads/report.js";
-import { slimPod, type PodRecord } from "../../../src/workloads/slim-pod.js";
+import { WorkloadAggregator } from "../../../src/workloads/summary/aggregator.js";
+import { slimBudget, type Budget, type RawBudget } from "../../../src/workloads/pods/budget.js";
+import { WorkloadMirror } from "../../../src/workloads/thread/mirror.js";
+import type { RawPod } from "../../../src/workloads/pods/raw-pod.js";
+import { reportChanges } from "../../../src/workloads/thread/report.js";
+import { slimPod, type PodRecord } from "../../../src/workloads/pods/slim-pod.js";
 import type { WorkloadChange } from "../../../src/workloads/types.js";
 import { FakeClock } from "../../support/fake-clock.js";
 

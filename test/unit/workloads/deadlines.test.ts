@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@jest/globals";
 import fc from "fast-check";
-import { Deadlines } from "../../../src/workloads/deadlines.js";
+import { Deadlines } from "../../../src/workloads/summary/deadlines.js";
 import { FakeClock } from "../../support/fake-clock.js";
 
 describe("deadlines", () => {

@@ -1,7 +1,7 @@
-import { classifyPod } from "../../../src/workloads/classify-pod.js";
-import { Moment } from "../../../src/workloads/moment.js";
-import type { RawContainerStatus, RawPod } from "../../../src/workloads/raw-pod.js";
-import { slimPod } from "../../../src/workloads/slim-pod.js";
+import { classifyPod } from "../../../src/workloads/pods/classify-pod.js";
+import { Moment } from "../../../src/workloads/pods/moment.js";
+import type { RawContainerStatus, RawPod } from "../../../src/workloads/pods/raw-pod.js";
+import { slimPod } from "../../../src/workloads/pods/slim-pod.js";
 
 /** Where a FakeClock starts. */
 export const NOW = Date.UTC(2030, 0, 1);

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { describe, expect, it } from "@jest/globals";
 import { packagePath } from "../../../src/support/package-path.js";
-import type { RawPod } from "../../../src/workloads/raw-pod.js";
+import type { RawPod } from "../../../src/workloads/pods/raw-pod.js";
 import { verdict } from "./pods.js";
 
 const THIRD_PARTY = packagePath("../shared/data/pod-states");

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "@jest/globals";
-import { podRequests } from "../../../src/workloads/pod-requests.js";
-import { slimPod } from "../../../src/workloads/slim-pod.js";
-import { usageOf } from "../../../src/workloads/usage.js";
+import { podRequests } from "../../../src/workloads/pods/pod-requests.js";
+import { slimPod } from "../../../src/workloads/pods/slim-pod.js";
+import { usageOf } from "../../../src/workloads/pods/usage.js";
 import { NOW, ownedBy, pod, running } from "./pods.js";
 
 describe("a slim pod", () => {

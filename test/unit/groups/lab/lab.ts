@@ -1,6 +1,7 @@
-import type { DriverConfig, GroupConfig } from "../../../../src/config/types.js";
+import type { GroupConfig } from "../../../../src/config/types.js";
+import type { DriverConfig } from "../../../../src/drivers/runtime/driver-config.js";
 import type { DriverKind } from "../../../../src/drivers/contract.js";
-import { GuardedDriver } from "../../../../src/drivers/guarded-driver.js";
+import { GuardedDriver } from "../../../../src/drivers/runtime/guarded-driver.js";
 import { Engine } from "../../../../src/groups/engine.js";
 import type { MemberView, NodeToDelete } from "../../../../src/groups/types.js";
 import type { StateStore } from "../../../../src/state/store.js";

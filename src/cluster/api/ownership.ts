@@ -1,0 +1,32 @@
+import { GROUP_LABEL } from "../../support/group-label.js";
+
+const OWNER_LABEL = "kubellows.dev/owner";
+
+interface Labelled {
+  readonly labels?: Readonly<Record<string, string>>;
+}
+
+/** The labels on everything that kubellows creates in a cluster. */
+export function ownerLabels(clusterName: string, groupId?: string): Record<string, string> {
+  return {
+    "app.kubernetes.io/managed-by": "kubellows",
+    [OWNER_LABEL]: clusterName,
+    ...(groupId === undefined ? {} : { [GROUP_LABEL]: groupId }),
+  };
+}
+
+/** The clusterName that an object is marked with, or undefined if no kubellows made it. */
+export function ownerOf(metadata: Labelled | undefined): string | undefined {
+  return metadata?.labels?.[OWNER_LABEL];
+}
+
+/** For an error about an object that is someone else's. */
+export function describeOwner(metadata: Labelled | undefined): string {
+  const owner = ownerOf(metadata);
+  return owner === undefined ? "something other than kubellows" : `the kubellows with clusterName ${owner}`;
+}
+
+/** The id of the group that an object is marked with, if any. */
+export function groupOf(metadata: Labelled | undefined): string | undefined {
+  return metadata?.labels?.[GROUP_LABEL];
+}

@@ -1,0 +1,53 @@
+import { parseResources } from "../../support/quantity.js";
+import type { NodeRecord, NodeTaint } from "../types.js";
+
+export const NODES_PATH = "/api/v1/nodes";
+
+const SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+
+type Strings = Readonly<Record<string, string>>;
+
+/** A Node as the API sends it. */
+export interface RawNode {
+  readonly metadata: {
+    readonly name: string;
+    readonly uid: string;
+    readonly resourceVersion: string;
+    readonly labels?: Strings;
+    readonly annotations?: Strings;
+  };
+  readonly spec?: {
+    readonly providerID?: string;
+    readonly unschedulable?: boolean;
+    readonly taints?: readonly NodeTaint[];
+  };
+  readonly status?: {
+    readonly capacity?: Strings;
+    readonly allocatable?: Strings;
+    readonly nodeInfo?: { readonly systemUUID?: string; readonly bootID?: string };
+    readonly conditions?: readonly {
+      readonly type: string;
+      readonly status: string;
+      readonly lastHeartbeatTime?: string | null;
+    }[];
+  };
+}
+
+export function nodeRecordOf({ metadata, spec, status }: RawNode): NodeRecord {
+  const ready = status?.conditions?.find((condition) => condition.type === "Ready");
+  return {
+    name: metadata.name,
+    uid: metadata.uid,
+    providerId: spec?.providerID ?? "",
+    systemUuid: status?.nodeInfo?.systemUUID?.toLowerCase() ?? "",
+    ready: ready?.status === "True" || ready?.status === "False" ? ready.status : "Unknown",
+    // Not lastTransitionTime: the node controller sets that when it gives up on a kubelet that is off.
+    reportStamp: [status?.nodeInfo?.bootID, ready?.lastHeartbeatTime].join("/"),
+    unschedulable: spec?.unschedulable === true,
+    scaleDownDisabled: metadata.annotations?.[SCALE_DOWN_DISABLED] === "true",
+    labels: metadata.labels ?? {},
+    taints: spec?.taints ?? [],
+    capacity: parseResources(status?.capacity),
+    allocatable: parseResources(status?.allocatable),
+  };
+}

@@ -1,0 +1,48 @@
+import { createReadStream } from "node:fs";
+import { buffer } from "node:stream/consumers";
+import { messageOf } from "../../support/text.js";
+
+/** Also the most that a ConfigMap or a Secret can hold. */
+const MAX_FILE_BYTES = 2 ** 20;
+
+/** Stands in the text for bytes that could not be decoded. They do no harm in a comment. */
+export const UNDECODABLE = "\uFFFD";
+
+const CAUSES: Readonly<Record<string, string>> = {
+  ENOENT: "there is no such file",
+  ENOTDIR: "there is no such file",
+  EISDIR: "it is a directory, not a file",
+  EACCES: "permission denied",
+};
+
+/** Reads UTF-8 or UTF-16, with or without a byte order mark. What it throws has the bare cause as its message. */
+export async function readText(file: string): Promise<string> {
+  let bytes: Buffer;
+  try {
+    // A bounded read, because a pipe or a device has no size to ask for.
+    bytes = await buffer(createReadStream(file, { end: MAX_FILE_BYTES }));
+  } catch (error) {
+    throw new Error(CAUSES[(error as NodeJS.ErrnoException).code ?? ""] ?? messageOf(error), { cause: error });
+  }
+  if (bytes.length > MAX_FILE_BYTES) throw new Error("it is larger than the limit of 1 MiB");
+  const text = new TextDecoder(encodingOf(bytes)).decode(bytes);
+  if (text.includes("\0")) throw new Error("it is not text in UTF-8 or UTF-16; save it as UTF-8");
+  return text;
+}
+
+export function withUnixLineEnds(text: string): string {
+  return text.replace(/\r\n?/g, "\n");
+}
+
+function encodingOf([first, second]: Buffer): string {
+  if ((first === 0xff && second === 0xfe) || second === 0) return "utf-16le";
+  if ((first === 0xfe && second === 0xff) || first === 0) return "utf-16be";
+  return "utf-8";
+}
+
+/** Words a failure of `readText`. */
+export function cannotRead(file: string, error: unknown): string {
+  // A key or a script that was pasted in place of its path must not be shown.
+  if (/\n|-----BEGIN|[\w+]{100}/.test(file)) return "must be the path of a file, not its contents";
+  return `cannot read ${file}: ${messageOf(error)}`;
+}

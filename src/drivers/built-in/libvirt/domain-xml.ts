@@ -1,0 +1,169 @@
+import type { MachineSize } from "../../kit/hypervisor/machine-fields.js";
+import { fileStemOf, machineDigest, type Guest, type Mark } from "../../kit/hypervisor/ownership.js";
+import type { LibvirtMachine } from "./schemas.js";
+import { elementsAt, formatXml, parseXml, textAt, type XmlElement } from "./xml.js";
+
+const MARK = "kubellows:machine";
+const MARK_NAMESPACE = "https://kubellows.dev/libvirt/v1";
+
+const DEFAULT_DOMAIN = `<domain type="kvm">
+  <os><type>hvm</type></os>
+  <features><acpi/><apic/></features>
+  <cpu mode="host-passthrough"/>
+  <devices>
+    <serial type="pty"/>
+    <rng model="virtio"><backend model="random">/dev/urandom</backend></rng>
+  </devices>
+</domain>`;
+
+export interface DomainMark extends Mark {
+  /** Where its volumes are, even after the group has moved to another pool. */
+  readonly pool: string;
+}
+
+/** A path, or a volume of a pool. */
+export interface DiskSource {
+  readonly path?: string;
+  readonly pool?: string;
+  readonly volume?: string;
+}
+
+export interface Disk extends DiskSource {
+  /** Whether the definition leaves no doubt that the guest boots from it. */
+  readonly boots: boolean;
+  /** A hard disk that is neither read-only nor shareable. */
+  readonly exclusive: boolean;
+  readonly backing: readonly DiskSource[];
+}
+
+export interface DomainDefinition extends Guest {
+  readonly mark?: DomainMark;
+  readonly memoryMib: number;
+  readonly disks: readonly Disk[];
+}
+
+export function volumeNamesOf(mark: Mark): { overlay: string; seed: string } {
+  return { overlay: `${fileStemOf(mark)}.qcow2`, seed: `${fileStemOf(mark)}-seed.iso` };
+}
+
+/** libvirt accepts a second define of a name only with the same UUID, so this makes a define safe to repeat. */
+function domainUuidOf(mark: Mark): string {
+  const hex = machineDigest(mark).toString("hex");
+  return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-8$3-8$4-$5");
+}
+
+/** The group's `domainXml`, or a plain KVM guest, with this machine's identity, size, disks and networks. */
+export function formatDomain(mark: DomainMark, machine: LibvirtMachine, size: MachineSize, poolPath: string): string {
+  const [base = {}] = elementsAt(parseXml(machine.domainXml ?? DEFAULT_DOMAIN), "domain");
+  const uuid = domainUuidOf(mark);
+  const { overlay, seed } = volumeNamesOf(mark);
+  const disk = (device: string, format: string, volume: string, dev: string, bus: string): XmlElement => ({
+    // Not type="volume", which AppArmor's libvirt profile does not follow.
+    "@type": "file",
+    "@device": device,
+    driver: { "@name": "qemu", "@type": format },
+    source: { "@file": `${poolPath}/${volume}` },
+    target: { "@dev": dev, "@bus": bus },
+  });
+  const interfaces = machine.networks.map((network) => ({
+    "@type": "network" in network ? "network" : "bridge",
+    source: "network" in network ? { "@network": network.network } : { "@bridge": network.bridge },
+    model: { "@type": "virtio" },
+  }));
+  const controllers = elementsAt(base, "devices/controller");
+  // Cloud kernels lack SATA and some machine types lack IDE, but virtio-scsi works with all of them.
+  if (!controllers.some((controller) => controller["@type"] === "scsi")) {
+    controllers.push({ "@type": "scsi", "@model": "virtio-scsi" });
+  }
+  const { name, owner, group, pool } = mark;
+  return formatXml({
+    domain: {
+      ...base,
+      name,
+      uuid,
+      metadata: {
+        ...elementsAt(base, "metadata")[0],
+        [MARK]: {
+          "@xmlns:kubellows": MARK_NAMESPACE,
+          "@owner": owner,
+          "@group": group,
+          "@name": name,
+          "@pool": pool,
+          "@uuid": uuid,
+        },
+      },
+      memory: { "@unit": "MiB", "#text": String(size.memoryMib) },
+      currentMemory: undefined,
+      vcpu: { ...elementsAt(base, "vcpu")[0], "#text": String(size.cpus) },
+      devices: {
+        ...elementsAt(base, "devices")[0],
+        disk: [
+          disk("disk", "qcow2", overlay, "vda", "virtio"),
+          disk("cdrom", "raw", seed, "sda", "scsi"),
+          ...elementsAt(base, "devices/disk"),
+        ],
+        controller: controllers,
+        interface: [...interfaces, ...elementsAt(base, "devices/interface")],
+      },
+    },
+  });
+}
+
+/** Reads what `virsh dumpxml` prints. */
+export function parseDomain(xml: string): DomainDefinition {
+  const [domain = {}] = elementsAt(parseXml(xml), "domain");
+  const id = textAt(domain, "uuid/#text");
+  const name = textAt(domain, "name/#text");
+  if (id === undefined || name === undefined) throw new Error("virsh printed a domain without a name or a UUID");
+  const mark = markOf(domain, id);
+  const bootDevice = bootDeviceOf(domain);
+  return {
+    id,
+    name: mark?.name ?? name,
+    mark,
+    // libvirt always prints KiB.
+    memoryMib: Number(textAt(domain, "memory/#text") ?? 0) / 1024,
+    disks: elementsAt(domain, "devices/disk").map((disk) => ({
+      ...sourceOf(disk),
+      boots: disk === bootDevice,
+      exclusive: disk["@device"] === "disk" && !disk.readonly && !disk.shareable,
+      backing: backingOf(disk),
+    })),
+  };
+}
+
+/** Undefined where the guest may run from something else, so that its first disk may only be visiting. */
+function bootDeviceOf(domain: XmlElement): XmlElement | undefined {
+  if (elementsAt(domain, "os/kernel").length > 0) return undefined;
+  const [devices = {}] = elementsAt(domain, "devices");
+  const orderOf = (device: XmlElement): number => Number(textAt(device, "boot/@order"));
+  const [first] = Object.keys(devices)
+    .flatMap((kind) => elementsAt(devices, kind))
+    .filter((device) => orderOf(device) > 0)
+    .sort((a, b) => orderOf(a) - orderOf(b));
+  if (first) return first;
+  // This older form names no device, and the firmware passes over a disk that does not boot.
+  if (elementsAt(domain, "os/boot").some((boot) => boot["@dev"] !== "hd")) return undefined;
+  // libvirt prints disks in the order in which it picks one.
+  return elementsAt(devices, "disk").find((disk) => disk["@device"] === "disk" || disk["@device"] === "lun");
+}
+
+function markOf(domain: XmlElement, id: string): DomainMark | undefined {
+  const [owner, group, name, pool, uuid] = ["owner", "group", "name", "pool", "uuid"].map((attribute) =>
+    textAt(domain, `metadata/${MARK}/@${attribute}`),
+  );
+  // virt-clone copies metadata, and someone's copy of a machine is not that machine.
+  return owner && group && name && pool && uuid === id ? { owner, group, name, pool } : undefined;
+}
+
+function sourceOf(element: XmlElement): DiskSource {
+  return {
+    path: textAt(element, "source/@file") ?? textAt(element, "source/@dev"),
+    pool: textAt(element, "source/@pool"),
+    volume: textAt(element, "source/@volume"),
+  };
+}
+
+function backingOf(element: XmlElement): DiskSource[] {
+  return elementsAt(element, "backingStore").flatMap((store) => [sourceOf(store), ...backingOf(store)]);
+}

@@ -1,0 +1,176 @@
+import { messageOf } from "../../../support/text.js";
+import type { CallContext, CreateRequest, Machine, MachineRef, MachinesBackend, MachineState } from "../../contract.js";
+import { DriverError, driverCodeOf } from "../../driver-error.js";
+import { machineSizeOf, MIB } from "../../kit/hypervisor/machine-fields.js";
+import { guestsToDelete, guestToResume, markFor, standingOf } from "../../kit/hypervisor/ownership.js";
+import { roomiestHost } from "../../kit/hypervisor/roomiest-host.js";
+import { SetupCheck } from "../../kit/hypervisor/setup-check.js";
+import { Turns } from "../../kit/turns.js";
+import { Api, ApiError, TaskFailure } from "./api.js";
+import { CloneTasks } from "./clone-tasks.js";
+import { Inventory } from "./inventory.js";
+import { findSites, takenMibOf, type Reservation } from "./placement.js";
+import { vmPath, type Vm } from "./read-cluster.js";
+import { removeLooseSeeds, removeVm } from "./remove-machine.js";
+import type { ProxmoxMachine, ProxmoxOptions } from "./schemas.js";
+import { startMachine } from "./start-machine.js";
+import { describeMark } from "./vm-config.js";
+import { freeVmId, isVmIdFree } from "./vm-ids.js";
+
+type Context = CallContext<ProxmoxMachine>;
+
+/** A VM that exists already, or one whose clone has been asked for. */
+interface Claim {
+  readonly vm: Vm;
+  readonly cloned?: Promise<void>;
+}
+
+// No machine has this name.
+const PLACEMENT = "";
+const CLONE_ATTEMPTS = 8;
+const BUSY = /already exists|File exists|can't lock file|checksum mismatch/;
+const FULL =
+  /No space left|out of space|not enough (free )?(space|memory)|insufficient free|quota exceeded|reached threshold|Cannot allocate memory/i;
+
+export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
+  readonly #turns = new Turns();
+  readonly #setup = new SetupCheck();
+  readonly #reservations = new Map<string, Reservation>();
+  readonly #inventory: Inventory;
+  readonly #clones: CloneTasks;
+
+  constructor(private readonly options: ProxmoxOptions) {
+    this.#inventory = new Inventory(options);
+    this.#clones = new CloneTasks(options.tokenId);
+  }
+
+  async list(context: Context): Promise<Machine[]> {
+    const api = new Api(this.options, context.signal);
+    const { cluster, guests } = await this.#inventory.survey(api, context);
+    await this.#setup.once(context.group, async () => {
+      machineSizeOf(context.group);
+      await findSites(api, cluster, context.group.machine);
+    });
+    return guests.flatMap((guest) => {
+      const standing = standingOf(guest, context);
+      if (standing === "foreign") return [];
+      const { name, id, systemUuid, vm } = guest;
+      const providerId = `proxmox://${this.options.region}/${id}`;
+      return {
+        name,
+        id,
+        state: stateOf(vm),
+        providerId,
+        systemUuid,
+        ...(standing === "released" && { disabled: true }),
+      };
+    });
+  }
+
+  create(request: CreateRequest, context: Context): Promise<{ id: string }> {
+    const api = new Api(this.options, context.signal);
+    const { name } = request;
+    return this.#turns.take(name, context.signal, async () => {
+      try {
+        const { vm, cloned } = await this.#clone(api, name, context);
+        if (vm.status === "running") return { id: String(vm.vmid) };
+        await startMachine(api, vm, markFor(name, context), request, context.group).catch(async (error: unknown) => {
+          // A VM from an earlier call may have run, so only a delete takes it away.
+          if (!cloned || !isFinal(error)) throw error;
+          await this.#remove(api, { name }, context);
+          throw refusalOf(error);
+        });
+        return { id: String(vm.vmid) };
+      } finally {
+        this.#reservations.delete(name);
+      }
+    });
+  }
+
+  delete(machine: MachineRef, context: Context): Promise<void> {
+    const api = new Api(this.options, context.signal);
+    return this.#turns.take(machine.name, context.signal, () => this.#remove(api, machine, context));
+  }
+
+  async #clone(api: Api, name: string, context: Context): Promise<Claim> {
+    for (let attempt = 1; ; attempt++) {
+      this.#reservations.delete(name);
+      try {
+        // One at a time, so that each placement counts the memory and the id of the one before.
+        const claim = await this.#turns.take(PLACEMENT, context.signal, () => this.#claim(api, name, context));
+        await claim.cloned;
+        return claim;
+      } catch (error) {
+        const vmid = this.#reservations.get(name)?.vmid;
+        if (vmid === undefined || !(error instanceof ApiError || error instanceof TaskFailure)) throw error;
+        // Another client may take the id first. That arrives as an HTTP error or as a failed task, in many wordings.
+        if (!BUSY.test(error.message) && (await isVmIdFree(api, vmid))) throw isFinal(error) ? refusalOf(error) : error;
+        if (attempt === CLONE_ATTEMPTS) throw new DriverError("unavailable", `no VM id stayed free: ${error.message}`);
+      }
+    }
+  }
+
+  async #claim(api: Api, name: string, context: Context): Promise<Claim> {
+    const { machine } = context.group;
+    const mark = markFor(name, context);
+    const reservations = [...this.#reservations.values()];
+    // In this order: a rival create of the name has either shown itself by the survey, or collides with us on the id.
+    const vmid = await freeVmId(api, mark, this.options.vmIds, new Set(reservations.map((other) => other.vmid)));
+    await this.#clones.awaitStrays(api);
+    const { cluster, guests } = await this.#inventory.survey(api, context, name);
+    const existing = guestToResume(guests, name, context);
+    if (existing) return { vm: existing.vm };
+    if (vmid === undefined) {
+      const { min, max } = this.options.vmIds;
+      throw new DriverError("out-of-capacity", `every VM id from ${min} to ${max} is taken`);
+    }
+
+    const { memoryMib } = machineSizeOf(context.group);
+    const sites = (await findSites(api, cluster, machine)).map(({ node, template }) => ({
+      name: node.name,
+      totalMib: (node.maxmem ?? 0) / MIB,
+      takenMib: takenMibOf(node, cluster.vms, reservations),
+      limits: this.options,
+      template,
+    }));
+    const { name: node, template } = roomiestHost(sites, memoryMib);
+    this.#reservations.set(name, { vmid, node, memoryMib });
+    const upid = await api.send("POST", `${vmPath(template)}/clone`, {
+      newid: vmid,
+      name,
+      description: describeMark(mark, vmid),
+      pool: this.options.pool,
+      full: Number(machine.fullClone),
+      storage: machine.storage,
+      target: node === template.node ? undefined : node,
+    });
+    return { vm: { vmid, node }, cloned: this.#clones.watch(api, upid) };
+  }
+
+  async #remove(api: Api, machine: MachineRef, context: Context): Promise<void> {
+    await this.#clones.awaitStrays(api);
+    const { cluster, guests } = await this.#inventory.survey(api, context, machine.name);
+    for (const guest of guestsToDelete(guests, machine, context)) await removeVm(api, guest, cluster);
+    await removeLooseSeeds(api, cluster, context.group.machine.seedStorage, markFor(machine.name, context));
+  }
+}
+
+function stateOf({ status, lock }: Vm): MachineState {
+  if (lock === "clone" && status === "stopped") return "starting";
+  if (lock === "destroyed") return "stopping";
+  return status === "running" || status === "stopped" ? status : "unknown";
+}
+
+/** Whether Proxmox has said no, for a reason that a retry would meet again. */
+function isFinal(error: unknown): boolean {
+  const message = messageOf(error);
+  if (BUSY.test(message)) return false;
+  if (error instanceof ApiError && error.status === 500)
+    return FULL.test(message) || /not supported|not allowed|does not exist/.test(message);
+  return error instanceof TaskFailure || driverCodeOf(error) === "rejected";
+}
+
+function refusalOf(error: unknown): DriverError {
+  const message = messageOf(error);
+  return new DriverError(FULL.test(message) ? "out-of-capacity" : "rejected", message, { cause: error });
+}

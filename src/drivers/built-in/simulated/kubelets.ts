@@ -1,0 +1,29 @@
+import type { Logger } from "../../../support/log.js";
+import { messageOf } from "../../../support/text.js";
+import type { DriverLog } from "../../contract.js";
+import type { KubeletContext } from "./kubelet-context.js";
+import { NodeKeeper } from "./node-keeper.js";
+import { PodRunner } from "./pod-runner.js";
+
+const WARNING_INTERVAL_MS = 30_000;
+
+/** Plays the kubelet of every running machine, until the returned function is called. */
+export function startKubelets(
+  given: Omit<KubeletContext, "log" | "onError"> & { readonly log: DriverLog },
+): () => Promise<void> {
+  const { clock, log } = given;
+  let warnedAt = -Infinity;
+  // While the API server is away, every Node fails alike.
+  const onError = (error: unknown): void => {
+    if (clock.now() - warnedAt < WARNING_INTERVAL_MS) return;
+    warnedAt = clock.now();
+    log.warn({ cause: messageOf(error) }, "a simulated kubelet's call failed, and will be retried");
+  };
+  // A watch calls only methods that a driver's log has too.
+  const context = { ...given, log: log as Logger, onError };
+  const pods = new PodRunner(context, (name) => nodes.isUp(name));
+  const nodes: NodeKeeper = new NodeKeeper(context, (name, afterSilence) => pods.nodeCameUp(name, afterSilence));
+  return async () => {
+    await Promise.all([nodes.stop(), pods.stop()]);
+  };
+}

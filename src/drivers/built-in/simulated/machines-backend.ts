@@ -1,0 +1,24 @@
+import type { MachinesBackend } from "../../contract.js";
+import { DriverError } from "../../driver-error.js";
+import { groupKeyOf, type Cloud } from "./cloud.js";
+import type { MachineSpec } from "./schemas.js";
+import { idOf } from "./simulated-machine.js";
+
+export function machinesBackend(cloud: Cloud): MachinesBackend<MachineSpec> {
+  return {
+    list: (context) => cloud.read(context, (now) => cloud.listingOf(context, now)),
+    create: ({ name }, context) =>
+      cloud.change(context, () => {
+        const machine = cloud.machine(name) ?? cloud.start(context, name);
+        if (machine.groupKey !== groupKeyOf(context)) {
+          throw new DriverError("conflict", `the machine ${name} belongs to ${machine.groupKey}`);
+        }
+        return { id: idOf(machine) };
+      }),
+    delete: ({ name }, context) =>
+      cloud.change(context, () => {
+        const machine = cloud.machinesOf(context).get(name);
+        return machine && cloud.remove(machine);
+      }),
+  };
+}

@@ -1,0 +1,58 @@
+import { backoffMs, type Clock } from "../../../support/clock.js";
+import { formatDuration } from "../../../support/duration.js";
+import { Turns } from "../turns.js";
+import { LoginRefused, type PowerSwitch } from "./power-switch.js";
+
+const FIRST_LOGIN_PAUSE_MS = 5 * 60_000;
+const LONGEST_LOGIN_PAUSE_MS = 60 * 60_000;
+
+/** Guards one switch: one call at a time, each with a time limit, and none for a while after a refused login. */
+export class HostLink {
+  readonly #turns = new Turns();
+  #switch?: PowerSwitch;
+  #refusal?: { readonly error: LoginRefused; readonly count: number; readonly until: number };
+
+  constructor(
+    private readonly connect: () => PowerSwitch,
+    private readonly timeoutMs: number,
+    private readonly clock: Clock,
+  ) {}
+
+  get powerSwitch(): PowerSwitch {
+    return (this.#switch ??= this.connect());
+  }
+
+  use<T>(signal: AbortSignal, call: (powerSwitch: PowerSwitch, signal: AbortSignal) => Promise<T>): Promise<T> {
+    return this.#turns.take("", signal, async () => {
+      if (this.#refusal && this.clock.now() < this.#refusal.until) throw this.#refusal.error;
+      const limit = new AbortController();
+      const abort = (): void => limit.abort(signal.reason);
+      signal.throwIfAborted();
+      signal.addEventListener("abort", abort);
+      const cancel = this.clock.after(this.timeoutMs, () =>
+        limit.abort(new Error(`no answer within ${formatDuration(this.timeoutMs)} (hostTimeout)`)),
+      );
+      try {
+        const result = await call(this.powerSwitch, limit.signal);
+        this.#refusal = undefined;
+        return result;
+      } catch (error) {
+        if (error instanceof LoginRefused) {
+          const count = (this.#refusal?.count ?? 0) + 1;
+          const until = this.clock.now() + backoffMs(count, FIRST_LOGIN_PAUSE_MS, LONGEST_LOGIN_PAUSE_MS);
+          this.#refusal = { error, count, until };
+        }
+        throw error;
+      } finally {
+        cancel();
+        signal.removeEventListener("abort", abort);
+      }
+    });
+  }
+
+  /** A failure is of no use to anyone: a session that was not ended expires. */
+  async close(): Promise<void> {
+    if (!this.#switch?.close) return;
+    await this.use(new AbortController().signal, async (open, signal) => open.close?.(signal)).catch(() => {});
+  }
+}

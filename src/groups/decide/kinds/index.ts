@@ -1,0 +1,11 @@
+import type { DriverKind } from "../../../drivers/contract.js";
+import { machinesRules } from "./machines.js";
+import { poolRules } from "./pool.js";
+import type { KindRules } from "./rules.js";
+import { scalingGroupRules } from "./scaling-group.js";
+
+export const RULES: Readonly<Record<DriverKind, KindRules>> = {
+  machines: machinesRules,
+  pool: poolRules,
+  "scaling-group": scalingGroupRules,
+};

@@ -1,0 +1,52 @@
+import { hasComeUp, isForeign, placeholderId } from "../model/member.js";
+import type { MatchedMember, MatchedGroup } from "./match-group.js";
+import type { NodeIdentity } from "../types.js";
+import type { Observations } from "../model/observations.js";
+
+/** The ids and Node names by which the autoscaler may refer to a group's members, present and past. */
+export interface MemberLookup {
+  readonly byId: ReadonlyMap<string, MatchedMember>;
+  readonly byNodeName: ReadonlyMap<string, MatchedMember>;
+  readonly goneIds: ReadonlySet<string>;
+  readonly goneNodeNames: ReadonlySet<string>;
+}
+
+export function memberLookupOf({ record, rules, members }: MatchedGroup, seen: Observations): MemberLookup {
+  const byId = new Map<string, MatchedMember>();
+  const byNodeName = new Map<string, MatchedMember>();
+  const enter = (entries: Map<string, MatchedMember>, key: string, matched: MatchedMember): void => {
+    // Where a backend has reused an id, it now means the member that stays.
+    if (!matched.member.deleting || !entries.has(key)) entries.set(key, matched);
+  };
+  for (const matched of members) {
+    const { member, machine } = matched;
+    enter(byId, placeholderId(seen, member.name), matched);
+    for (const id of member.ids ?? []) enter(byId, id, matched);
+    // While a host boots, its Node belongs to no group.
+    if (isForeign(member) || (rules.reusesMachines && !hasComeUp(member, seen))) continue;
+    const nodeName = member.node?.name ?? machine?.nodeName ?? member.machineName;
+    if (nodeName !== undefined) enter(byNodeName, nodeName, matched);
+  }
+  return {
+    byId,
+    byNodeName,
+    goneIds: new Set(record.tombstones.flatMap(({ name, ids = [] }) => [placeholderId(seen, name), ...ids])),
+    goneNodeNames: new Set(record.tombstones.flatMap(({ node, machineName }) => node?.name ?? machineName ?? [])),
+  };
+}
+
+/** The member that a node stands for: `gone` if it was one, `ambiguous` if its id and its name disagree. */
+export function findMember(
+  lookup: MemberLookup,
+  { providerId, name }: NodeIdentity,
+): MatchedMember | "gone" | "ambiguous" | undefined {
+  const byId = lookup.byId.get(providerId);
+  const byName = lookup.byNodeName.get(name);
+  if (byId && byName) return byId === byName ? byId : byName.member.deleting ? "gone" : "ambiguous";
+  // The Node of a removed machine, whose id the backend has given to a new one.
+  if (byId) return lookup.goneNodeNames.has(name) ? "gone" : byId;
+  if (lookup.goneIds.has(providerId)) return "gone";
+  // Once the member's Node is known, a node of that name with some other id is not it.
+  if (byName) return providerId !== "" && byName.member.node && byName.member.ids ? undefined : byName;
+  return lookup.goneNodeNames.has(name) ? "gone" : undefined;
+}

@@ -1,0 +1,141 @@
+import type { ClusterConnection } from "../cluster/api/client.js";
+import { openClusterLink } from "../cluster/nodes/link.js";
+import type { WatchHealth } from "../cluster/types.js";
+import { watchWorkloads } from "../workloads/thread/watch-workloads.js";
+import type { Config } from "../config/types.js";
+import type { DriverConfig } from "../drivers/runtime/driver-config.js";
+import type { SimulatedOpenContext } from "../drivers/built-in/simulated/index.js";
+import { Engine } from "../groups/engine.js";
+import type { Certificates } from "../rpc/transport/follow-certificates.js";
+import { startRpcServer, type RpcServer } from "../rpc/server.js";
+import { statusService } from "../rpc/status-service.js";
+import type { Metrics } from "../status/metrics/metrics.js";
+import { StatusModel } from "../status/model.js";
+import { syncStatusResources } from "../status/resources/sync-status-resources.js";
+import type { Clock } from "../support/clock.js";
+import type { Logger } from "../support/log.js";
+import type { Redactor } from "../support/redactor.js";
+import type { Workloads } from "../workloads/types.js";
+import { unwatchedWorkloads } from "../workloads/unwatched.js";
+import { DriverSet } from "./driver-set.js";
+import type { Storage } from "./storage.js";
+import { waitUntil } from "./wait-until.js";
+
+// The port opens when the groups have loaded, but one slow driver must not keep the others from the autoscaler.
+const LOAD_WAIT_MS = 2000;
+const DRIVER_GRACE_MS = 10_000;
+// A standby is waiting for the Lease.
+const HANDOVER_DRIVER_GRACE_MS = 500;
+
+export interface ActiveReplicaOptions {
+  readonly config: () => Config;
+  readonly client?: ClusterConnection;
+  readonly storage: Storage;
+  readonly certificates: Certificates | undefined;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly redactor: Redactor;
+  readonly metrics: Metrics;
+  readonly mayAct: () => boolean;
+  /** Stands in for the cluster's pods. */
+  readonly workloads?: Workloads;
+}
+
+/** All that runs while this process is in charge. A process that regains the lead starts afresh from the store. */
+export interface ActiveReplica {
+  readonly engine: Engine;
+  readonly model: StatusModel;
+  readonly rpc: RpcServer;
+  watches(): Record<string, WatchHealth>;
+  /** Takes up what `config()` now returns. */
+  reconfigure(): void;
+  stop(): Promise<void>;
+}
+
+export async function startActiveReplica(options: ActiveReplicaOptions): Promise<ActiveReplica> {
+  const { config, client, storage, certificates, clock, log, redactor, metrics, mayAct } = options;
+  const { clusterName, kubernetes } = config();
+  const cluster = client && openClusterLink({ client, clusterName, clock, log, redactor });
+  const podWatch =
+    cluster && kubernetes?.watchPods
+      ? watchWorkloads({ access: client.access, nodes: cluster.nodes, clock, log })
+      : undefined;
+  const workloads =
+    options.workloads ??
+    podWatch ??
+    unwatchedWorkloads(kubernetes ? "kubernetes.watchPods is off" : "no cluster is configured");
+
+  const prepare = async ({ name, use }: DriverConfig): Promise<SimulatedOpenContext> => ({
+    log: log.child({ driver: name }),
+    directory: await storage.directoryOf(name),
+    ...(use === "simulated" && { cluster: client }),
+  });
+  const observe = metrics.observeDriverCall.bind(metrics);
+  const drivers = new DriverSet({ owner: clusterName, clock, redactor, prepare, observe });
+  const joined = metrics.observeJoin.bind(metrics);
+  const engine = new Engine({
+    owner: clusterName,
+    store: storage.store,
+    cluster,
+    clock,
+    log,
+    redactor,
+    mayAct,
+    joined,
+  });
+  const reconfigure = (): void => engine.configure(drivers.configure(config()));
+  reconfigure();
+  const model = new StatusModel({ groups: engine, workloads, nodes: cluster?.nodes, clock, log });
+  const resources =
+    client && kubernetes?.statusResources
+      ? syncStatusResources({ client, namespace: kubernetes.namespace, clusterName, model, clock, log })
+      : undefined;
+
+  const stop = async (): Promise<void> => {
+    resources?.stop();
+    model.stop();
+    await engine.stop();
+    await drivers.close(kubernetes?.leaderElection ? HANDOVER_DRIVER_GRACE_MS : DRIVER_GRACE_MS);
+    podWatch?.stop();
+    cluster?.stop();
+  };
+
+  try {
+    await waitForGroups(engine, clock);
+    const rpc = await startRpcServer({
+      config,
+      certificates,
+      groups: engine,
+      isInCharge: mayAct,
+      debugLines: (groupId) => model.debugLines(groupId),
+      services: [statusService(model)],
+      observeCall: (method) => metrics.observeCall(method),
+      log,
+      redactor,
+      clock,
+    });
+    return {
+      engine,
+      model,
+      rpc,
+      watches: (): Record<string, WatchHealth> =>
+        cluster ? { nodes: cluster.nodes.health, pods: workloads.health } : {},
+      reconfigure,
+      stop: () => rpc.stop().then(stop),
+    };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+/** Throws if every group's state needs a person. While any group can work, the others only report theirs. */
+async function waitForGroups(engine: Engine, clock: Clock): Promise<void> {
+  const settled = (): number =>
+    engine.views().filter(({ notLoaded, driver }) => notLoaded === undefined || driver.state === "failing").length;
+  const groups = engine.views().length;
+  const isDone = (): boolean => settled() + engine.unusableStates().length >= groups;
+  await waitUntil(isDone, (listener) => engine.subscribe(listener), clock, LOAD_WAIT_MS);
+  const unusable = engine.unusableStates();
+  if (groups > 0 && unusable.length === groups) throw new Error(unusable.map(({ message }) => message).join("\n"));
+}

@@ -1,0 +1,56 @@
+import type { Config, GroupConfig } from "../config/types.js";
+import type { DriverConfig } from "../drivers/runtime/driver-config.js";
+import { GuardedDriver, type GuardedDriverOptions } from "../drivers/runtime/guarded-driver.js";
+import type { OpenContext } from "../drivers/contract.js";
+
+// Its calls may be creates, which are better finished than left with an unknown outcome.
+const REPLACED_DRIVER_GRACE_MS = 10_000;
+
+export interface DriverSetOptions extends Omit<GuardedDriverOptions, "config" | "prepare"> {
+  readonly prepare: (driver: DriverConfig) => Promise<OpenContext>;
+}
+
+/** The drivers that the configuration's groups use, across reloads. */
+export class DriverSet {
+  #current = new Map<string, GuardedDriver>();
+  readonly #retiring = new Map<string, Promise<unknown>>();
+
+  constructor(private readonly options: DriverSetOptions) {}
+
+  /** Pairs each group with its driver. A driver whose configuration did not change stays open. */
+  configure({ drivers, groups }: Config): { config: GroupConfig; driver: GuardedDriver }[] {
+    const before = this.#current;
+    this.#current = new Map(
+      drivers.map((config) => {
+        const open = before.get(config.name);
+        return [config.name, open?.config.fingerprint === config.fingerprint ? open : this.#guard(config)];
+      }),
+    );
+    for (const [name, driver] of before) {
+      if (this.#current.get(name) === driver) continue;
+      this.#retiring.set(name, Promise.all([this.#retiring.get(name), driver.close(REPLACED_DRIVER_GRACE_MS)]));
+    }
+    return groups.flatMap((config) => {
+      const driver = this.#current.get(config.driver);
+      return driver ? [{ config, driver }] : [];
+    });
+  }
+
+  async close(graceMs: number): Promise<void> {
+    // One that a reload has just replaced may have calls in flight too.
+    const retired = new Promise((resolve) => {
+      const cancel = this.options.clock.after(graceMs, () => resolve(undefined));
+      void Promise.all(this.#retiring.values()).then(cancel).then(resolve);
+    });
+    await Promise.all([retired, ...[...this.#current.values()].map((driver) => driver.close(graceMs))]);
+  }
+
+  #guard(config: DriverConfig): GuardedDriver {
+    const prepare = async (): Promise<OpenContext> => {
+      // Its predecessor had the same directory.
+      await this.#retiring.get(config.name);
+      return this.options.prepare(config);
+    };
+    return new GuardedDriver({ ...this.options, config, prepare });
+  }
+}

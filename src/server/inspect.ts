@@ -1,0 +1,106 @@
+import type { KubeClient } from "../cluster/api/client.js";
+import { openClusterLink } from "../cluster/nodes/link.js";
+import type { NodeIndex } from "../cluster/types.js";
+import type { Config, GroupConfig } from "../config/types.js";
+import type { DriverKind } from "../drivers/contract.js";
+import { driverGroupOf } from "../drivers/runtime/driver-group.js";
+import type { CallFailure, GuardedDriver } from "../drivers/runtime/guarded-driver.js";
+import type { Listing } from "../drivers/listing.js";
+import { StoredRecord } from "../groups/runtime/stored-record.js";
+import { previewOf, type Preview } from "../groups/preview.js";
+import { systemClock as clock } from "../support/clock.js";
+import { formatDuration } from "../support/duration.js";
+import { createLogger } from "../support/log.js";
+import { Redactor } from "../support/redactor.js";
+import { messageOf, plainText } from "../support/text.js";
+import { DriverSet } from "./driver-set.js";
+import { openStorage } from "./storage.js";
+import { waitUntil } from "./wait-until.js";
+
+const NODES_WAIT_MS = 30_000;
+const CLOSE_GRACE_MS = 2000;
+
+export type GroupInspection = { readonly config: GroupConfig; readonly kind: DriverKind } & (
+  | { readonly status: "ok"; readonly listing: Listing; readonly preview: Preview }
+  | { readonly status: "state-failed"; readonly error: string; readonly listing: Listing }
+  | { readonly status: "driver-failed"; readonly error: string; readonly stateError?: string }
+);
+
+export interface Inspection {
+  readonly groups: readonly GroupInspection[];
+  /** As they were during the inspection. Absent with no cluster; see `health` before you trust them. */
+  readonly nodes?: NodeIndex;
+}
+
+/**
+ * Reads the state, one listing of each group and the Nodes. It changes nothing, and is safe beside a running server.
+ * `limitMs` bounds the listings, their wait for a turn included, and the wait for the Nodes.
+ */
+export async function inspect(config: Config, client: KubeClient | undefined, limitMs = Infinity): Promise<Inspection> {
+  const { clusterName: owner } = config;
+  const redactor = new Redactor(config.secrets);
+  const log = createLogger("silent", redactor);
+  const storage = await openStorage(config, client, true);
+  const cluster = client && openClusterLink({ client, clusterName: owner, clock, log, redactor });
+  const drivers = new DriverSet({
+    owner,
+    clock,
+    redactor,
+    prepare: async ({ name }) => ({ log, directory: await storage.directoryOf(name) }),
+  });
+  const snapshot = cluster && snapshotOf(cluster.nodes, Math.min(limitMs, NODES_WAIT_MS));
+  let cancelLimit: (() => void) | undefined;
+  const limit = new Promise<CallFailure>((resolve) => {
+    cancelLimit = clock.after(limitMs, () =>
+      resolve({ status: "failed", code: "timeout", message: `list did not finish within ${formatDuration(limitMs)}` }),
+    );
+  });
+
+  async function inspectGroup(group: GroupConfig, driver: GuardedDriver): Promise<GroupInspection> {
+    const about = { config: group, kind: driver.kind };
+    const listed = await Promise.race([
+      driver.list({ group: driverGroupOf(owner, group), proceed: () => true }),
+      limit,
+    ]);
+    // After the listing, so that a machine which a running server has just made is found in its state.
+    const ledger = new StoredRecord(storage.store, group.id, driver.kind);
+    const stateError = await ledger.load().then(
+      () => undefined,
+      (error: unknown) => plainText(messageOf(error)),
+    );
+    if (listed.status !== "ok") {
+      const error = listed.status === "failed" ? listed.message : "not called";
+      return { ...about, status: "driver-failed", error, stateError };
+    }
+    const listing = listed.value;
+    if (stateError !== undefined) return { ...about, status: "state-failed", error: stateError, listing };
+    const input = { ...about, owner, stored: ledger.record, listing, nodes: await snapshot };
+    return { ...about, status: "ok", listing, preview: previewOf({ ...input, now: clock.now() }) };
+  }
+
+  try {
+    const groups = await Promise.all(drivers.configure(config).map((each) => inspectGroup(each.config, each.driver)));
+    return { groups, nodes: await snapshot };
+  } finally {
+    cancelLimit?.();
+    cluster?.stop();
+    await drivers.close(CLOSE_GRACE_MS);
+    await storage.close();
+  }
+}
+
+/** The index once its first list has succeeded or failed, with the health that it had then. */
+async function snapshotOf(nodes: NodeIndex, waitMs: number): Promise<NodeIndex> {
+  const subscribe = (healthChanged: () => void): (() => void) =>
+    nodes.subscribe({ changed: () => undefined, healthChanged });
+  const before = nodes.health;
+  await waitUntil(() => nodes.health !== before, subscribe, clock, waitMs);
+  return {
+    health: nodes.health,
+    all: () => nodes.all(),
+    byName: (name) => nodes.byName(name),
+    byProviderId: (id) => nodes.byProviderId(id),
+    bySystemUuid: (uuid) => nodes.bySystemUuid(uuid),
+    subscribe: (listener) => nodes.subscribe(listener),
+  };
+}

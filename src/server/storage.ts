@@ -1,0 +1,43 @@
+import { existsSync } from "node:fs";
+import { mkdir, mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { KubeClient } from "../cluster/api/client.js";
+import type { Config } from "../config/types.js";
+import { configMapStore } from "../state/config-map-store.js";
+import { openFileStore } from "../state/file-store.js";
+import type { StateStore } from "../state/store.js";
+
+/** The state store, and the drivers' directories, which last as long as it does on this disk. */
+export interface Storage {
+  readonly store: StateStore;
+  directoryOf(driverName: string): Promise<string>;
+  close(): Promise<void>;
+}
+
+export async function openStorage(config: Config, client: KubeClient | undefined, readOnly = false): Promise<Storage> {
+  const { state, clusterName, kubernetes } = config;
+  let store: StateStore;
+  if (state.kind === "directory") store = await openFileStore({ directory: state.directory, clusterName, readOnly });
+  else if (client && kubernetes)
+    store = configMapStore({ client, namespace: kubernetes.namespace, clusterName, readOnly });
+  else throw new Error("state.configMaps needs a cluster");
+
+  let temporary: Promise<string> | undefined;
+  return {
+    store,
+    async directoryOf(driverName) {
+      const kept = state.kind === "directory" ? join(state.directory, "drivers", driverName) : undefined;
+      const directory =
+        kept !== undefined && (!readOnly || existsSync(kept))
+          ? kept
+          : join(await (temporary ??= mkdtemp(join(tmpdir(), "kubellows-"))), driverName);
+      await mkdir(directory, { recursive: true, mode: 0o700 });
+      return directory;
+    },
+    async close() {
+      await store.close();
+      await temporary?.then((directory) => rm(directory, { recursive: true, force: true })).catch(() => undefined);
+    },
+  };
+}

@@ -1,0 +1,95 @@
+import type { Census } from "../census.js";
+import type { StatusModel } from "../model.js";
+import type { Finding, GroupSummary, ProblemStatus } from "../types.js";
+import { podsKnown } from "../wording.js";
+
+// A pod can bring a class of its own making, and each new label value is a new series for ever.
+const CLASSES = new Set([
+  ...["Evicted", "Failed", "NodeLost", "Terminating", "StuckTerminating", "Gated", "Unschedulable", "OOMKilled"],
+  ...["CrashLoop", "InitFailed", "SidecarCrashLoop", "ImagePull", "ConfigError", "StartError", "Starting"],
+  ...["GateBlocked", "NotReady", "Restarted"],
+]);
+
+const CONDITION_STATUSES = ["True", "False", "Unknown"];
+
+/** Label values are group ids and words of our own, so none needs escaping. */
+type Sample = readonly [labels: string, value: number];
+type Reader = (group: GroupSummary, census: Census) => number | readonly Sample[];
+
+const loaded =
+  (read: Reader): Reader =>
+  (group, census) =>
+    group.notLoaded === undefined ? read(group, census) : [];
+const watched =
+  (read: Reader): Reader =>
+  (group, census) =>
+    podsKnown(group) ? read(group, census) : [];
+
+const GROUP_GAUGES: readonly [name: string, help: string, read: Reader][] = [
+  ["group_loaded", "Whether the group's size is known.", (group) => Number(group.notLoaded === undefined)],
+  ["group_paused", "Whether the group is paused.", (group) => Number(group.paused)],
+  ["group_min_size", "The group's minimum size.", (group) => group.minSize],
+  ["group_max_size", "The group's maximum size.", (group) => group.maxSize],
+  ["group_target_size", "The group's target size.", loaded((group) => group.targetSize)],
+  ["group_ready_members", "Members that are ready.", loaded((group) => group.nodes.ready)],
+  ["group_outdated_members", "Members made from an older machine or userData.", loaded((group) => group.outdated)],
+  ["group_unmatched_machines", "Listed machines that are no member.", loaded((group) => group.unmatched.length)],
+  ["group_pods", "Pods on the group's Nodes.", watched((group) => group.pods.total)],
+  ["group_ready_pods", "Ready pods on the group's Nodes.", watched((group) => group.pods.ready)],
+  ["group_members", "Members by phase.", loaded((_, census) => phaseSamples(census))],
+  ["group_condition", "1 for the status that a condition has, else 0.", conditionSamples],
+  ["workload_problems", "Pods affected by a problem.", watched((group) => countBy(group.problems, problemLabels))],
+  [
+    "scale_down_blockers",
+    "Pods and Nodes that would block a scale-down.",
+    watched((group) => countBy(group.blockers, ({ reason }) => `reason="${reason}"`)),
+  ],
+];
+
+/**
+ * The gauges of the status model, in Prometheus' text format. They have no samples while there is no model. With
+ * prom-client, the thousands of series of a hundred groups would hold up RPCs for tens of milliseconds at each scrape.
+ */
+export function renderGroupGauges(model: StatusModel | undefined): string {
+  const groups = model?.summaries() ?? [];
+  const perGroup = (read: Reader): Sample[] =>
+    groups.flatMap(({ summary, census }): Sample[] => {
+      const group = `group="${summary.id}"`;
+      const samples = read(summary, census);
+      if (typeof samples === "number") return [[group, samples]];
+      return samples.map(([labels, value]) => [`${group},${labels}`, value]);
+    });
+  const unscheduled = model?.watches().pods.state === "fresh" ? model.unscheduled() : [];
+  return [
+    ...GROUP_GAUGES.map(([name, help, read]) => renderGauge(name, help, perGroup(read))),
+    renderGauge("unscheduled_pods", "Pods that wait for a node.", countBy(unscheduled, problemLabels)),
+  ].join("");
+}
+
+function renderGauge(name: string, help: string, samples: readonly Sample[]): string {
+  const lines = samples.map(([labels, value]) => `kubellows_${name}{${labels}} ${value}\n`);
+  return `# HELP kubellows_${name} ${help}\n# TYPE kubellows_${name} gauge\n${lines.join("")}`;
+}
+
+function phaseSamples({ phases }: Census): Sample[] {
+  return Object.entries(phases).map(([phase, count]) => [`phase="${phase}"`, count]);
+}
+
+function conditionSamples({ conditions }: GroupSummary): Sample[] {
+  return conditions.flatMap(({ type, status }) =>
+    CONDITION_STATUSES.map((each): Sample => [`condition="${type}",status="${each}"`, Number(status === each)]),
+  );
+}
+
+function problemLabels(problem: ProblemStatus): string {
+  return `class="${CLASSES.has(problem.class) ? problem.class : "Other"}",severity="${problem.severity}"`;
+}
+
+function countBy<Entry extends Finding>(findings: readonly Entry[], labelsOf: (finding: Entry) => string): Sample[] {
+  const counts = new Map<string, number>();
+  for (const finding of findings) {
+    const labels = labelsOf(finding);
+    counts.set(labels, (counts.get(labels) ?? 0) + finding.count);
+  }
+  return [...counts];
+}

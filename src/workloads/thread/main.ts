@@ -1,0 +1,68 @@
+// The thread that watches pods, so that neither a list of them nor their events hold up an RPC.
+import { constants, setPriority } from "node:os";
+import { parentPort, workerData, type MessagePort } from "node:worker_threads";
+import { systemClock as clock } from "../../support/clock.js";
+import { WorkloadAggregator } from "../summary/aggregator.js";
+import { reportChanges } from "./report.js";
+import type { Credentials } from "../../cluster/api/credentials.js";
+import { openHttpClient } from "../../cluster/api/http-client.js";
+import type { WatchLog } from "../../cluster/watch/watch.js";
+import { feedAggregator } from "./feed-aggregator.js";
+import { NOT_LISTED, type FromThread, type ThreadData, type ToThread } from "./messages.js";
+
+const HEARTBEAT_MS = 2000;
+
+const port = parentPort as MessagePort;
+const send = (message: FromThread): void => port.postMessage(message);
+const logAt =
+  (level: keyof WatchLog) =>
+  (fields: object, message: string): void =>
+    send({ type: "log", level, fields, message });
+
+const waiting = new Map<number, { resolve(credentials: Credentials): void; reject(error: Error): void }>();
+let lastId = 0;
+
+function credentials(): Promise<Credentials> {
+  return new Promise((resolve, reject) => {
+    waiting.set(++lastId, { resolve, reject });
+    send({ type: "need-credentials", id: lastId });
+  });
+}
+
+let lostNodes: ReadonlySet<string> = new Set();
+const aggregator = new WorkloadAggregator({ clock, isNodeLost: (name) => lostNodes.has(name), health: NOT_LISTED });
+const reportGroups = reportChanges(aggregator, clock, (report) => send({ type: "report", report }));
+
+function receive(message: ToThread): void {
+  if (message.type === "nodes") {
+    const { assigned, lost } = message;
+    for (const name of [...lost, ...lostNodes])
+      if (lost.has(name) !== lostNodes.has(name)) aggregator.nodeChanged(name);
+    lostNodes = lost;
+    for (const [groupId, nodeNames] of assigned) aggregator.assignNodes(groupId, nodeNames);
+    if (assigned.size > 0) reportGroups(new Set(assigned.keys()));
+    return;
+  }
+  if (message.type === "credentials") waiting.get(message.id)?.resolve(message.credentials);
+  else waiting.get(message.id)?.reject(new Error(message.cause));
+  waiting.delete(message.id);
+}
+
+/** Where cores are few, RPCs go first. Only Linux has a priority for each thread; elsewhere it is the process's. */
+function giveWay(): void {
+  try {
+    if (process.platform === "linux") setPriority(constants.priority.PRIORITY_BELOW_NORMAL);
+  } catch {
+    // The process runs at a lower priority already, or a sandbox forbids the call.
+  }
+}
+
+giveWay();
+const client = await openHttpClient({ ...(workerData as ThreadData), credentials });
+const log = { info: logAt("info"), warn: logAt("warn"), error: logAt("error") };
+const checkHealth = feedAggregator(aggregator, { client, clock, log });
+setInterval(() => {
+  checkHealth();
+  send({ type: "alive" });
+}, HEARTBEAT_MS);
+port.on("message", receive);

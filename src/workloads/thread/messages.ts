@@ -1,0 +1,29 @@
+import type { WorkloadReport } from "./report.js";
+import type { ClusterAccess, Credentials } from "../../cluster/api/credentials.js";
+import type { WatchHealth } from "../../cluster/types.js";
+import type { WatchLog } from "../../cluster/watch/watch.js";
+
+/** What both threads assume until the first report. */
+export const NOT_LISTED: WatchHealth = { state: "unsynced", message: "/api/v1/pods has not been listed yet" };
+
+export type ThreadData = Omit<ClusterAccess, "credentials">;
+
+export type ToThread =
+  | {
+      readonly type: "nodes";
+      /** The Nodes of each group whose Nodes have changed. */
+      readonly assigned: ReadonlyMap<string, readonly string[]>;
+      /** Of all groups. */
+      readonly lost: ReadonlySet<string>;
+    }
+  | { readonly type: "credentials"; readonly id: number; readonly credentials: Credentials }
+  | { readonly type: "no-credentials"; readonly id: number; readonly cause: string };
+
+export type FromThread =
+  | { readonly type: "report"; readonly report: WorkloadReport }
+  // A thread that is stuck cannot say that its watches have gone stale.
+  | { readonly type: "alive" }
+  // The main thread has the redactor, and the log level.
+  | { readonly type: "log"; readonly level: keyof WatchLog; readonly fields: object; readonly message: string }
+  // Two holders of one refresh token would each invalidate the other's.
+  | { readonly type: "need-credentials"; readonly id: number };

@@ -1,0 +1,44 @@
+import type { WatchHealth } from "../../cluster/types.js";
+import { EMPTY_SUMMARY } from "../summary/empty-summary.js";
+import { isEmpty, type WorkloadReport } from "./report.js";
+import type { Problem, WorkloadChange, WorkloadSummary } from "../types.js";
+
+/** The summaries of an aggregator on another thread, as of its last report. */
+export class WorkloadMirror {
+  health: { readonly pods: WatchHealth; readonly budgets: WatchHealth };
+  unscheduled: readonly Problem[] = EMPTY_SUMMARY.problems;
+  readonly #groups = new Map<string, WorkloadSummary>();
+  /** JSON until it is first read. */
+  readonly #nodes = new Map<string, WorkloadSummary | string>();
+
+  constructor(health: WatchHealth) {
+    this.health = { pods: health, budgets: health };
+  }
+
+  apply({ groups, nodes, unscheduled, health }: WorkloadReport): WorkloadChange {
+    for (const [groupId, parts] of groups) {
+      const summary = { ...this.ofGroup(groupId), ...parts };
+      if (isEmpty(summary)) this.#groups.delete(groupId);
+      else this.#groups.set(groupId, summary);
+    }
+    for (const [name, json] of nodes) {
+      if (json === undefined) this.#nodes.delete(name);
+      else this.#nodes.set(name, json);
+    }
+    this.unscheduled = unscheduled ?? this.unscheduled;
+    this.health = health ?? this.health;
+    return { groupIds: new Set(groups.keys()), unscheduled: unscheduled !== undefined, health: health !== undefined };
+  }
+
+  ofGroup(groupId: string): WorkloadSummary {
+    return this.#groups.get(groupId) ?? EMPTY_SUMMARY;
+  }
+
+  ofNode(nodeName: string): WorkloadSummary {
+    const stored = this.#nodes.get(nodeName) ?? EMPTY_SUMMARY;
+    if (typeof stored !== "string") return stored;
+    const summary = JSON.parse(stored) as WorkloadSummary;
+    this.#nodes.set(nodeName, summary);
+    return summary;
+  }
+}

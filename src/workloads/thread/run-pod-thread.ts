@@ -1,0 +1,108 @@
+import { Worker, type WorkerOptions } from "node:worker_threads";
+import { backoffMs, type Clock } from "../../support/clock.js";
+import type { Logger } from "../../support/log.js";
+import { packagePath } from "../../support/package-path.js";
+import { messageOf, plainText } from "../../support/text.js";
+import type { WorkloadReport } from "./report.js";
+import type { ClusterAccess } from "../../cluster/api/credentials.js";
+import type { FromThread, ThreadData, ToThread } from "./messages.js";
+
+const ENTRY = packagePath("dist/workloads/thread/main.js");
+// Half of V8's own, and room enough for a page of pods to die young.
+const RESOURCE_LIMITS = { maxYoungGenerationSizeMb: 24 };
+const STALLED_AFTER_MS = 10_000;
+const FIRST_RESTART_MS = 1000;
+// Each start lists every pod, which is heavy work for the API server.
+const LONGEST_RESTART_MS = 5 * 60_000;
+
+export interface PodThreadOptions {
+  readonly access: ClusterAccess;
+  readonly clock: Clock;
+  readonly log: Logger;
+  /** By default `new Worker`. */
+  readonly newWorker?: (entry: string, options: WorkerOptions) => Worker;
+}
+
+export interface PodThreadListener {
+  reported(report: WorkloadReport): void;
+  /** The thread has been silent for too long, or speaks again. */
+  stalled(isStalled: boolean): void;
+  /** The thread is gone with all that it knew. */
+  failed(cause: string): void;
+  /** A new one waits to be told of every group. */
+  restarted(): void;
+}
+
+export interface PodThread {
+  send(message: ToThread): void;
+  stop(): void;
+}
+
+/** Keeps the thread running. One that runs out of memory takes only the pods' status with it, and scaling goes on. */
+export function runPodThread(options: PodThreadOptions, listener: PodThreadListener): PodThread {
+  const { access, clock, log, newWorker = (entry, settings) => new Worker(entry, settings) } = options;
+  let current: Worker | undefined;
+  let failures = 0;
+  let isStalled = false;
+  /** Of the wait for the thread's next word, or for its restart. */
+  let cancelTimer: (() => void) | undefined;
+
+  function start(): void {
+    const workerData: ThreadData = { server: access.server, proxyUrl: access.proxyUrl };
+    let worker: Worker;
+    try {
+      // A program that embeds kubellows may have flags that a worker refuses, such as --input-type.
+      worker = newWorker(ENTRY, { workerData, execArgv: [], resourceLimits: RESOURCE_LIMITS });
+    } catch (error) {
+      return restartLater(error);
+    }
+    let cause: unknown = "it exited";
+    current = worker;
+    worker.on("message", (message: FromThread) => worker === current && receive(worker, message));
+    worker.on("error", (error) => (cause = error));
+    worker.on("exit", () => worker === current && restartLater(cause));
+  }
+
+  function setStalled(stalled: boolean): void {
+    if (stalled !== isStalled) listener.stalled((isStalled = stalled));
+  }
+
+  function receive(worker: Worker, message: FromThread): void {
+    cancelTimer?.();
+    cancelTimer = clock.after(STALLED_AFTER_MS, () => setStalled(true));
+    setStalled(false);
+    if (message.type === "alive") return;
+    if (message.type === "report") return listener.reported(message.report);
+    if (message.type === "log") return log[message.level](message.fields, message.message);
+    const { id } = message;
+    void access
+      .credentials()
+      .then(
+        (credentials): ToThread => ({ type: "credentials", id, credentials }),
+        (error: unknown): ToThread => ({ type: "no-credentials", id, cause: messageOf(error) }),
+      )
+      .then((answer) => worker.postMessage(answer));
+  }
+
+  function restartLater(error: unknown): void {
+    const cause = plainText(messageOf(error));
+    cancelTimer?.();
+    current = undefined;
+    log.error({ cause }, "the thread that watches pods failed");
+    listener.failed(cause);
+    cancelTimer = clock.after(backoffMs(++failures, FIRST_RESTART_MS, LONGEST_RESTART_MS), () => {
+      start();
+      listener.restarted();
+    });
+  }
+
+  start();
+  return {
+    send: (message) => current?.postMessage(message),
+    stop() {
+      cancelTimer?.();
+      void current?.terminate();
+      current = undefined;
+    },
+  };
+}

@@ -1,0 +1,116 @@
+import { messageOf } from "../../support/text.js";
+import { WorkloadMirror } from "./mirror.js";
+import type { WorkloadChange, Workloads } from "../types.js";
+import { NOT_LISTED } from "./messages.js";
+import { runPodThread, type PodThreadOptions } from "./run-pod-thread.js";
+import type { NodeIndex, NodeRecord, WatchHealth } from "../../cluster/types.js";
+import { worseHealth } from "../../cluster/watch/watch-freshness.js";
+
+const STALLED: WatchHealth = { state: "stale", message: "the thread that watches pods does not answer" };
+
+export interface WatchWorkloadsOptions extends PodThreadOptions {
+  readonly nodes: NodeIndex;
+}
+
+/**
+ * Has a thread watch and summarise the pods, and answers from a copy of its summaries. Needs list and watch on pods and
+ * poddisruptionbudgets in all namespaces.
+ */
+export function watchWorkloads(options: WatchWorkloadsOptions): Workloads & { stop(): void } {
+  const { nodes, log } = options;
+  const listeners = new Set<(change: WorkloadChange) => void>();
+  const assigned = new Map<string, readonly string[]>();
+  let unsent = new Map<string, readonly string[]>();
+  let sending: NodeJS.Immediate | undefined;
+  let mirror = new WorkloadMirror(NOT_LISTED);
+  let isStalled = false;
+  const awaited = new Set<string>();
+
+  const thread = runPodThread(options, {
+    reported(report) {
+      for (const groupId of report.groups.keys()) awaited.delete(groupId);
+      tell(mirror.apply(report));
+    },
+    stalled(stalled) {
+      isStalled = stalled;
+      tellOfHealth();
+    },
+    failed(cause) {
+      mirror = new WorkloadMirror({ state: "unsynced", message: `the thread that watches pods failed: ${cause}` });
+      tell({ groupIds: new Set(assigned.keys()), unscheduled: true, health: true });
+    },
+    restarted() {
+      unsent = new Map(assigned);
+      for (const groupId of assigned.keys()) awaited.add(groupId);
+      sendNodesSoon();
+    },
+  });
+
+  function tell(change: WorkloadChange): void {
+    for (const listener of listeners) {
+      // An exception in a message handler would end the process, and scaling with it.
+      try {
+        listener(change);
+      } catch (error) {
+        log.error({ cause: messageOf(error) }, "a listener for workloads failed");
+      }
+    }
+  }
+
+  function tellOfHealth(): void {
+    tell({ groupIds: new Set(), unscheduled: false, health: true });
+  }
+
+  // A Node that says NotReady still reports its pods. A missing one is gone only if the index is fresh.
+  const isLost = (node: NodeRecord | undefined): boolean =>
+    node ? node.ready === "Unknown" : nodes.health.state === "fresh";
+
+  function sendNodesSoon(): void {
+    sending ??= setImmediate(() => {
+      const lost = [...assigned.values()].flatMap((names) => names.filter((name) => isLost(nodes.byName(name))));
+      thread.send({ type: "nodes", assigned: unsent, lost: new Set(lost) });
+      unsent = new Map();
+      sending = undefined;
+    });
+  }
+
+  const unsubscribe = nodes.subscribe({
+    changed(before, after) {
+      if (isLost(before) !== isLost(after)) sendNodesSoon();
+    },
+    healthChanged() {
+      sendNodesSoon();
+      tellOfHealth();
+    },
+  });
+
+  return {
+    get health() {
+      const health = worseHealth(mirror.health.pods, nodes.health);
+      return isStalled ? worseHealth(health, STALLED) : health;
+    },
+    get budgetsHealth() {
+      return mirror.health.budgets;
+    },
+    assignNodes(groupId, nodeNames) {
+      if (nodeNames.length === 0) awaited.delete(groupId);
+      else if (!assigned.has(groupId)) awaited.add(groupId);
+      if (nodeNames.length > 0) assigned.set(groupId, nodeNames);
+      else assigned.delete(groupId);
+      unsent.set(groupId, nodeNames);
+      sendNodesSoon();
+    },
+    isAwaited: (groupId) => awaited.has(groupId),
+    ofGroup: (groupId) => mirror.ofGroup(groupId),
+    ofNode: (nodeName) => mirror.ofNode(nodeName),
+    unscheduled: () => mirror.unscheduled,
+    subscribe(listener) {
+      listeners.add(listener);
+      return () => void listeners.delete(listener);
+    },
+    stop() {
+      unsubscribe();
+      thread.stop();
+    },
+  };
+}
