@@ -18,5 +18,6 @@ export {
   type ScalingGroupBackend,
   type ScalingGroupDriver,
   type ScalingGroupListing,
+  type StaticAddress,
 } from "./drivers/contract.js";
 export { DriverError, type DriverErrorCode } from "./drivers/driver-error.js";

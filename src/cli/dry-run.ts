@@ -45,12 +45,12 @@ function describeAction(action: Action, isPool: boolean): string {
     case "revokeToken":
       return `revoke the join token of ${action.subject}`;
     case "updateNode": {
-      const { providerId, labels = {}, addTaints = [], uncordon } = action.change;
+      const { providerId, labels = {}, addTaints = [], unschedulable } = action.change;
       const changes = [
         ...(providerId === undefined ? [] : [`provider id ${providerId}`]),
         ...Object.entries(labels).map(([key, value]) => `label ${key}=${value}`),
         ...addTaints.map(({ key, effect }) => `taint ${key}:${effect}`),
-        ...(uncordon ? ["uncordon"] : []),
+        ...(unschedulable === false ? ["uncordon"] : []),
       ];
       return `update Node ${action.node.name}: ${changes.join(", ")}`;
     }

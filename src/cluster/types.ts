@@ -21,6 +21,18 @@ export interface NodeRecord {
   readonly ready: "True" | "False" | "Unknown";
   /** The boot id and the Ready condition's heartbeat. It changes whenever the kubelet reports, and never while it is off. */
   readonly reportStamp: string;
+  /** Empty if the Node reports none. */
+  readonly bootId: string;
+  /** By the API server's clock, in whole seconds. */
+  readonly createdAt: number;
+  /** The status of each condition, and when it last changed by the clock of whoever reported it. */
+  readonly conditions: Readonly<Record<string, { readonly status: string; readonly since?: number }>>;
+  /** Its internal and external IP addresses. */
+  readonly addresses: readonly string[];
+  /** How many volumes are attached to it. */
+  readonly attachedVolumes: number;
+  /** Only those under `kubellows.dev/`. */
+  readonly annotations: Readonly<Record<string, string>>;
   readonly unschedulable: boolean;
   readonly scaleDownDisabled: boolean;
   readonly labels: Readonly<Record<string, string>>;
@@ -36,7 +48,11 @@ export interface NodeChange {
   /** Each replaces a taint of the same key and effect. */
   readonly addTaints?: readonly Taint[];
   readonly removeTaintKeys?: readonly string[];
-  readonly uncordon?: boolean;
+  /** Null takes one away. */
+  readonly annotations?: Readonly<Record<string, string | null>>;
+  readonly unschedulable?: boolean;
+  /** The change is dropped unless the Node still has these, for one that takes account of who set a mark. */
+  readonly onlyIf?: Pick<NodeRecord, "unschedulable" | "scaleDownDisabled">;
 }
 
 export interface NodeListener {
@@ -77,9 +93,70 @@ export interface JoinTokens {
   revoke(groupId: string, memberName: string): Promise<void>;
 }
 
+export interface PodRef {
+  readonly namespace: string;
+  readonly name: string;
+  readonly uid: string;
+}
+
+/** A pod that is bound to a Node and has not finished. */
+export interface BoundPod extends PodRef {
+  /** Its top owner, as `Kind namespace/name`. */
+  readonly workload: string;
+  /** The latest moment at which it can have been bound, on `Clock.now()`. The API server's own clock gives its age. */
+  readonly boundAt: number;
+  /** A DaemonSet's or a static pod, which a drain leaves alone. */
+  readonly staysOnNode: boolean;
+  readonly terminating: boolean;
+  readonly ready: boolean;
+}
+
+/** Why a Node should not be drained now. */
+export interface DrainObstacle {
+  readonly reason: "Budget" | "NotSafeToEvict" | "NoController" | "LocalVolume";
+  /** Names the pod and what holds it. */
+  readonly message: string;
+}
+
+/** A pod that is not terminating, and is not ready or has an error. */
+export interface UnwellPod extends PodRef {
+  readonly workload: string;
+  /** Absent while it waits to be scheduled. */
+  readonly nodeName?: string;
+  readonly ready: boolean;
+  /** Its problem, if that has the severity `error`, such as "CrashLoop: exit code 1". */
+  readonly error?: string;
+}
+
+/** Pods as the API server has them now. Nothing here is answered from a watch. */
+export interface PodClient {
+  /** One request. Undefined if kubellows has no right to list pods. */
+  onNode(nodeName: string): Promise<readonly BoundPod[] | undefined>;
+  /** The same pods, with what stands in the way of evicting them. It rejects if a right is missing. */
+  examine(
+    nodeName: string,
+  ): Promise<{ readonly pods: readonly BoundPod[]; readonly obstacles: readonly DrainObstacle[] }>;
+  /** Guarded by UID, and done if the pod is gone. Gives the server's reason if a budget forbids it. */
+  evict(pod: PodRef): Promise<{ readonly refused: string } | undefined>;
+  /** The same with no regard for budgets. The pod keeps its grace period. */
+  delete(pod: PodRef): Promise<void>;
+}
+
+/** What the pod watch knows, from memory. */
+export interface PodIndex {
+  readonly health: WatchHealth;
+  /** How many pods a member's Node has. */
+  countOn(nodeName: string): number;
+  /** Anywhere in the cluster. It rejects unless the watch is fresh. */
+  unwellPodsOf(workloads: readonly string[]): Promise<readonly UnwellPod[]>;
+}
+
 /** All that the engine needs from Kubernetes. */
 export interface ClusterLink {
   readonly nodes: NodeIndex;
   readonly nodeWriter: NodeWriter;
   readonly joinTokens: JoinTokens;
+  /** Both are absent unless pods are watched. */
+  readonly pods?: PodClient;
+  readonly podIndex?: PodIndex;
 }

@@ -57,6 +57,7 @@ function driverOf(name: string, driver: Settings["drivers"][string], loaded: Loa
     use: typeof driver.use === "string" ? driver.use : "embedded",
     ...loaded,
     pollIntervalMs: driver.pollInterval,
+    identity: { name, use: "module", digest: loaded.fingerprint.slice(0, 8) },
     timeoutMs: driver.timeout,
     concurrency: driver.concurrency,
     requestsPerSecond: driver.requestsPerSecond,
@@ -82,6 +83,10 @@ function groupOf(
     userData: userData === undefined ? undefined : compileUserData(userData, clusterName, group.id, template),
     joinToken: { groups: group.joinToken.groups, ttlMs: group.joinToken.ttl },
     revision,
+    legacyRevision: revision,
+    replace: { outdated: false, maxSurge: { count: 1 }, maxUnavailable: { count: 0 }, soakMs: 120_000, windows: [] },
+    schedules: [],
+    wakeForPinnedPods: false,
     paused: group.paused,
     autoscaling: overridesOf(group.autoscaling),
     provisionTimeoutMs: group.provisionTimeout,
@@ -103,6 +108,7 @@ function templateOf({ reserved, labels, taints, ...given }: GroupSettings["templ
     capacity,
     allocatable: Object.fromEntries(allocatable),
     labels,
+    startupTaints: [],
     taints: taints.map(({ key, value, effect }) => (value ? { key, value, effect } : { key, effect })),
   };
 }

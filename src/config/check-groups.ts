@@ -1,4 +1,4 @@
-import { GROUP_LABEL } from "../support/group-label.js";
+import { GROUP_LABEL } from "../support/node-marks.js";
 import { formatDuration } from "../support/duration.js";
 import { formatQuantity } from "../support/quantity.js";
 import { isPlainMap, valueAt, type KeyPath } from "./key-path.js";

@@ -1,5 +1,6 @@
 import type { ConnectionConfig } from "../cluster/api/kubeconfig.js";
 import type { JoinTokenConfig } from "../cluster/types.js";
+import type { StaticAddress } from "../drivers/contract.js";
 import type { DriverConfig } from "../drivers/runtime/driver-config.js";
 import type { NodeTemplate } from "../drivers/runtime/driver-group.js";
 import type { LogLevel } from "../support/log.js";
@@ -74,7 +75,7 @@ export interface PricingConfig {
 export interface UserData {
   /** Whether the template needs a bootstrap token. */
   readonly usesJoinToken: boolean;
-  render(machine: { readonly name: string; readonly joinToken?: string }): string;
+  render(machine: { readonly name: string; readonly joinToken?: string; readonly address?: StaticAddress }): string;
 }
 
 export interface AutoscalingOverrides {
@@ -84,6 +85,43 @@ export interface AutoscalingOverrides {
   readonly scaleDownUnreadyTimeMs?: number;
   readonly maxNodeProvisionTimeMs?: number;
   readonly ignoreDaemonSetsUtilization?: boolean;
+}
+
+export type CountOrPercent = { readonly count: number } | { readonly percent: number };
+
+/** A stretch of time that recurs. Both functions take and give wall time, and are cheap to call on every pass. */
+export interface Span {
+  includes(time: number): boolean;
+  /** A later time, no later than the next at which `includes` changes. Undefined if it never does. */
+  nextChange(time: number): number | undefined;
+}
+
+export interface ReplaceConfig {
+  readonly outdated: boolean;
+  readonly maxAgeMs?: number;
+  readonly maxSurge: CountOrPercent;
+  readonly maxUnavailable: CountOrPercent;
+  readonly soakMs: number;
+  readonly drainTimeoutMs?: number;
+  /** Empty means always. */
+  readonly windows: readonly Span[];
+}
+
+export interface RepairConfig {
+  readonly afterMs: number;
+  readonly conditions: readonly { readonly type: string; readonly status: string; readonly afterMs: number }[];
+  readonly restart: boolean;
+  readonly maxUnhealthy: CountOrPercent;
+}
+
+/** The addresses that a group may give out. Each `ip` is in its canonical form. */
+export interface AddressPool extends Omit<StaticAddress, "ip"> {
+  /** How many there are, or `Number.MAX_SAFE_INTEGER` if that is less. */
+  readonly size: number;
+  /** All of them in order, worked out as they are asked for. */
+  all(): Iterable<string>;
+  /** The canonical form of the address if it is one of them. Any text may be given. */
+  find(ip: string): string | undefined;
 }
 
 export interface GroupConfig {
@@ -97,8 +135,17 @@ export interface GroupConfig {
   readonly pricePerHour?: number;
   readonly userData?: UserData;
   readonly joinToken: JoinTokenConfig;
-  /** A short hash of `machine` and `userData`. Members made under another are outdated. */
+  /** A short hash of `machine`, `userData` and the template. Members made under another are outdated. */
   readonly revision: string;
+  /** The hash that state of format 1 holds, which leaves out the template. */
+  readonly legacyRevision: string;
+  /** The user's own `revision`. When set, it alone decides which members are outdated. */
+  readonly revisionLabel?: string;
+  readonly replace: ReplaceConfig;
+  readonly repair?: RepairConfig;
+  readonly schedules: readonly (Span & { readonly minSize: number })[];
+  readonly addresses?: AddressPool;
+  readonly wakeForPinnedPods: boolean;
   readonly paused: boolean;
   /** Absent when nothing is overridden. */
   readonly autoscaling?: AutoscalingOverrides;

@@ -1,7 +1,7 @@
 import type { NodeRecord } from "../cluster/types.js";
 import type { NodeTemplate } from "../drivers/runtime/driver-group.js";
 import type { Taint } from "../support/taint.js";
-import { TO_BE_DELETED_TAINT } from "../groups/model/taints.js";
+import { TO_BE_DELETED_TAINT } from "../support/node-marks.js";
 import { formatQuantity, isMeasuredInBytes } from "../support/quantity.js";
 import { plural } from "../support/text.js";
 import type { GroupFacts } from "./facts.js";

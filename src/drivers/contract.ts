@@ -28,6 +28,8 @@ export interface Machine extends MachineRef {
   readonly nodeName?: string;
   /** The SMBIOS UUID, which a Node reports as `status.nodeInfo.systemUUID`. */
   readonly systemUuid?: string;
+  /** Its static IP addresses, so that none is given out again after kubellows has lost its state. */
+  readonly addresses?: readonly string[];
   /** Hands off: the machine leaves its group, and neither it nor its Node is changed or deleted. */
   readonly disabled?: boolean;
 }
@@ -80,14 +82,29 @@ interface Closable {
   close?(): void | Promise<void>;
 }
 
+/** One address out of the group's `addresses`. */
+export interface StaticAddress {
+  readonly ip: string;
+  readonly prefixLength: number;
+  readonly gateway?: string;
+  readonly nameservers: readonly string[];
+}
+
+interface Restartable<Spec> {
+  /** Optional. Resets a machine that may hang, or starts one that is off. Its disks, id and addresses stay. */
+  restart?(machine: MachineRef, context: CallContext<Spec>): Promise<void>;
+}
+
 export interface CreateRequest {
   readonly name: string;
   /** The group's rendered `userData`, if it has any. Always secret. */
   readonly userData?: string;
+  /** Set if the group has `addresses`. It is the same on every retry. */
+  readonly address?: StaticAddress;
 }
 
 /** A backend that creates and destroys machines one by one. */
-export interface MachinesBackend<Spec = unknown> extends Closable {
+export interface MachinesBackend<Spec = unknown> extends Closable, Restartable<Spec> {
   /** All of this owner's machines in this group, whatever their names. It may lag, but throws rather than omits. */
   list(context: CallContext<Spec>): Promise<readonly Machine[]>;
   /** Safe to repeat with the same name. Marks the owner in the same call. */
@@ -114,7 +131,7 @@ export interface ScalingGroupListing {
 }
 
 /** A backend that keeps a desired size and names its machines itself. */
-export interface ScalingGroupBackend<Spec = unknown> extends Closable {
+export interface ScalingGroupBackend<Spec = unknown> extends Closable, Restartable<Spec> {
   list(context: CallContext<Spec>): Promise<ScalingGroupListing>;
   /** Sets the desired size. Never terminates a machine: it rejects if it would. */
   resize(size: number, context: CallContext<Spec>): Promise<void>;

@@ -4,6 +4,7 @@ import type { GroupConfig } from "../config/types.js";
 import { driverGroupOf } from "../drivers/runtime/driver-group.js";
 import type { GuardedDriver } from "../drivers/runtime/guarded-driver.js";
 import type { UnusableStateError } from "../state/store.js";
+import { Listeners } from "../support/listeners.js";
 import { plainText } from "../support/text.js";
 import { nodeClaim } from "./match/claims.js";
 import { GroupLookup } from "./match/group-lookup.js";
@@ -14,7 +15,7 @@ import { Refusal } from "./refusal.js";
 import { decreaseTargetSize, deleteNodes, increaseSize } from "./decide/requests.js";
 import { memberLookupOf } from "./match/member-lookup.js";
 import { staggered } from "./runtime/staggered.js";
-import type { ChangeContext, GroupView, Groups, NodeIdentity, NodeToDelete } from "./types.js";
+import type { ChangeContext, GroupEvent, GroupView, Groups, NodeIdentity, NodeToDelete } from "./types.js";
 
 export type EngineOptions = Omit<GroupHost, "claim" | "otherClaimant" | "publish">;
 
@@ -101,6 +102,14 @@ export class Engine implements Groups {
   subscribe(listener: (groupId: string) => void): () => void {
     this.#listeners.add(listener);
     return () => void this.#listeners.delete(listener);
+  }
+
+  onEvent(listener: (event: GroupEvent) => void): () => void {
+    return new Listeners<[GroupEvent]>(this.#host.log).add(listener);
+  }
+
+  wakeHost(): Promise<void> {
+    return Promise.reject(new Refusal("precondition", "no host can be woken by name"));
   }
 
   refresh(): void {

@@ -3,6 +3,58 @@ import type { DriverKind, MachineError, MachineState } from "../drivers/contract
 
 export type MemberPhase = "requested" | "starting" | "running" | "joined" | "failed" | "deleting";
 
+export type RetireReason = "Outdated" | "Expired" | "Unhealthy" | "Requested";
+
+export interface Retiring {
+  readonly reason: RetireReason;
+  readonly step: "Waiting" | "Restarting" | "Surging" | "Draining" | "Soaking" | "Deleting";
+  /** What it waits for, or what blocks it. */
+  readonly message?: string;
+}
+
+/** The makings of a condition that is False. The reason is one word in camel case. */
+export interface Obstacle {
+  readonly reason: string;
+  readonly message: string;
+}
+
+/** A pool's host that is no member and is not running. */
+export interface IdleHost {
+  readonly name: string;
+  readonly nodeName?: string;
+  readonly state: MachineState;
+  /** Why it would not be switched on: disabled, held, cordoned, unreachable or cooling down. */
+  readonly obstacle?: string;
+}
+
+/** A turning point in a group's life. It is announced once it is saved. */
+export interface GroupEvent {
+  readonly groupId: string;
+  /** Wall time. */
+  readonly at: number;
+  readonly type:
+    | "Scaled"
+    | "MemberAdded"
+    | "MemberAdopted"
+    | "MemberJoined"
+    | "MemberFailed"
+    | "MemberRetiring"
+    | "RetirementCancelled"
+    | "RemovalCancelled"
+    | "MemberRemoved"
+    | "RolloutHalted"
+    | "RolloutResumed";
+  /** For `Scaled`, who asked: `Autoscaler`, `Minimum`, `Schedule`, `Replacement` and so on. For a failure, its code. */
+  readonly reason: string;
+  readonly message: string;
+  readonly member?: string;
+  readonly node?: { readonly name: string; readonly uid: string };
+  /** For `Scaled`. */
+  readonly size?: { readonly from: number; readonly to: number };
+  /** For `MemberRetiring`. */
+  readonly step?: Retiring["step"];
+}
+
 export interface MemberView {
   readonly name: string;
   readonly phase: MemberPhase;
@@ -19,6 +71,13 @@ export interface MemberView {
   readonly joinedAt?: number;
   /** Made from an older `machine` or `userData`. */
   readonly outdated: boolean;
+  /** An operator has put `kubellows.dev/hold` on its Node. */
+  readonly held: boolean;
+  readonly cordoned: boolean;
+  /** Set while it is being replaced, repaired or removed by kubellows itself. */
+  readonly retiring?: Retiring;
+  /** Its static address. */
+  readonly address?: string;
   /** What is wrong short of a failure: a call that is being retried, a missing machine, a contested Node. */
   readonly trouble?: string;
 }
@@ -40,8 +99,21 @@ export interface GroupView {
   /** Why the group's size is not known yet. Such a group shows in status, but is hidden from the autoscaler. */
   readonly notLoaded?: string;
   readonly targetSize: number;
-  /** The configured maximum, or less in a pool that is short of usable hosts. */
+  /** As the autoscaler is told: raised by a schedule, a replacement or a pause, and never above `maxSize`. */
+  readonly minSize: number;
+  /** As the autoscaler is told: less when hosts or addresses are short, and more by the members of a surge. */
   readonly maxSize: number;
+  /** The minimum that the group is held at: the configured one, or a schedule's. */
+  readonly heldMinimum: number;
+  /** Why it cannot grow: `Paused`, `AtMaxSize`, `AboveMaxSize`, `NoHosts`, `NoAddresses`, `DriverFailing`, `StateFull`. */
+  readonly growthObstacle?: Obstacle;
+  /** The last failure of a new member, until a machine joins or the configuration changes. It survives a restart. */
+  readonly lastFailure?: MachineError;
+  /** Why it is not up to date: `Outdated`, `Replacing`, `Blocked`, `OutsideWindow` or `Halted`. */
+  readonly rollout?: Obstacle;
+  /** What kubellows cannot do or has stopped doing: `SaveFailing`, `CallsFailing`, `Outage`, `RepairSuspended`... */
+  readonly stalled?: Obstacle;
+  readonly idleHosts: readonly IdleHost[];
   /** A member that did not change is the same object as in the previous view. */
   readonly members: readonly MemberView[];
   readonly unmatched: readonly UnmatchedMachine[];
@@ -73,6 +145,8 @@ export interface GroupReader {
   groupOfNode(node: NodeIdentity): GroupView | undefined;
   /** Calls back after a group's view was replaced, added or removed. Returns a function that ends the subscription. */
   subscribe(listener: (groupId: string) => void): () => void;
+  /** The same for events. */
+  onEvent(listener: (event: GroupEvent) => void): () => void;
 }
 
 /** The engine as the protocol sees it. A change resolves once it is saved, or rejects with a `Refusal`. */
@@ -80,6 +154,8 @@ export interface Groups extends GroupReader {
   /** Forgets the groups that have left the configuration. Throws a `Refusal` while no group has loaded. */
   refresh(): void;
   increaseSize(groupId: string, delta: number, context: ChangeContext): Promise<void>;
+  /** Grows a pool by that very host, for a pod that can run nowhere else. */
+  wakeHost(groupId: string, hostName: string, context: ChangeContext): Promise<void>;
   decreaseTargetSize(groupId: string, delta: number, context: ChangeContext): Promise<void>;
   deleteNodes(groupId: string, nodes: readonly NodeToDelete[], context: ChangeContext): Promise<void>;
 }

@@ -63,6 +63,7 @@ const cooldown = z.object({ host: z.string(), until: z.number() } satisfies Fiel
 
 export const groupRecordSchema: z.ZodType<GroupRecord> = z.object({
   kind,
+  backend: z.object({ name: z.string(), use: z.string(), digest: z.string() }).optional(),
   members: z.array(member),
   tombstones: z.array(tombstone),
   cooldowns: z.array(cooldown).optional(),

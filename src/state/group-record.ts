@@ -1,4 +1,5 @@
 import type { DriverKind, MachineError, MachineState } from "../drivers/contract.js";
+import type { DriverIdentity } from "../drivers/runtime/driver-config.js";
 
 // These types are the stored format. Times are milliseconds since the epoch.
 
@@ -57,6 +58,8 @@ export interface Tombstone {
 /** All that is durable about one group. */
 export interface GroupRecord {
   readonly kind: DriverKind;
+  /** The driver that its machines were made by. */
+  readonly backend?: DriverIdentity;
   readonly members: readonly Member[];
   readonly tombstones: readonly Tombstone[];
   /** In a pool: hosts that are passed over until the given time. */

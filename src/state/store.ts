@@ -10,6 +10,11 @@ export class StateChangedError extends Error {
   override readonly name = "StateChangedError";
 }
 
+/** The record is larger than the store can hold. A smaller one can still be saved. */
+export class StateTooLargeError extends Error {
+  override readonly name = "StateTooLargeError";
+}
+
 /** Durable intent, one record a group. Calls for one group never overlap, and `load` comes first. */
 export interface StateStore {
   /** Undefined if nothing was ever saved. Any error but an `UnusableStateError` may pass on a retry. */
@@ -19,5 +24,7 @@ export interface StateStore {
    * may be the stored one, and the next save must still be able to succeed.
    */
   save(groupId: string, record: GroupRecord): Promise<void>;
+  /** How full the group's last saved record made its place, from 0 to 1. Absent where there is no limit. */
+  fullness?(groupId: string): number;
   close(): Promise<void>;
 }

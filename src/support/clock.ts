@@ -1,7 +1,9 @@
 /** Time is injected, so that tests can move it by hand. */
 export interface Clock {
-  /** Milliseconds since the epoch. */
+  /** For durations. It starts at the wall time, and then ignores every step of the system's clock. */
   now(): number;
+  /** Milliseconds since the epoch, for calendars, expiry dates and whatever is compared with another host's times. */
+  wallTime(): number;
   /** Calls back once after `delayMs`. Returns a function that cancels the call. */
   after(delayMs: number, callback: () => void): () => void;
 }
@@ -10,7 +12,8 @@ export interface Clock {
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
-  now: () => Date.now(),
+  now: () => Math.floor(performance.timeOrigin + performance.now()),
+  wallTime: () => Date.now(),
   after(delayMs, callback) {
     const timer = setTimeout(callback, Math.min(Math.max(delayMs, 0), LONGEST_TIMER_MS));
     return () => clearTimeout(timer);

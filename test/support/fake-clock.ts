@@ -3,6 +3,8 @@ import type { Clock } from "../../src/support/clock.js";
 
 /** A clock that moves only when told to. */
 export class FakeClock implements Clock {
+  /** How far the wall clock has been stepped. */
+  wallStepMs = 0;
   #now: number;
   #timers = new Set<{ at: number; callback: () => void }>();
 
@@ -12,6 +14,10 @@ export class FakeClock implements Clock {
 
   now() {
     return this.#now;
+  }
+
+  wallTime() {
+    return this.#now + this.wallStepMs;
   }
 
   after(delayMs: number, callback: () => void) {

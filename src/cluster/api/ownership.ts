@@ -1,4 +1,4 @@
-import { GROUP_LABEL } from "../../support/group-label.js";
+import { GROUP_LABEL } from "../../support/node-marks.js";
 
 const OWNER_LABEL = "kubellows.dev/owner";
 

@@ -1,9 +1,8 @@
+import { SCALE_DOWN_DISABLED_ANNOTATION } from "../../support/node-marks.js";
 import { parseResources } from "../../support/quantity.js";
 import type { NodeRecord, NodeTaint } from "../types.js";
 
 export const NODES_PATH = "/api/v1/nodes";
-
-const SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 
 type Strings = Readonly<Record<string, string>>;
 
@@ -13,6 +12,7 @@ export interface RawNode {
     readonly name: string;
     readonly uid: string;
     readonly resourceVersion: string;
+    readonly creationTimestamp?: string;
     readonly labels?: Strings;
     readonly annotations?: Strings;
   };
@@ -24,11 +24,14 @@ export interface RawNode {
   readonly status?: {
     readonly capacity?: Strings;
     readonly allocatable?: Strings;
+    readonly addresses?: readonly { readonly type: string; readonly address: string }[];
+    readonly volumesAttached?: readonly unknown[];
     readonly nodeInfo?: { readonly systemUUID?: string; readonly bootID?: string };
     readonly conditions?: readonly {
       readonly type: string;
       readonly status: string;
       readonly lastHeartbeatTime?: string | null;
+      readonly lastTransitionTime?: string | null;
     }[];
   };
 }
@@ -43,8 +46,21 @@ export function nodeRecordOf({ metadata, spec, status }: RawNode): NodeRecord {
     ready: ready?.status === "True" || ready?.status === "False" ? ready.status : "Unknown",
     // Not lastTransitionTime: the node controller sets that when it gives up on a kubelet that is off.
     reportStamp: [status?.nodeInfo?.bootID, ready?.lastHeartbeatTime].join("/"),
+    bootId: status?.nodeInfo?.bootID ?? "",
+    createdAt: Date.parse(metadata.creationTimestamp ?? "") || 0,
+    conditions: Object.fromEntries(
+      (status?.conditions ?? []).map(({ type, status, lastTransitionTime }) => [
+        type,
+        { status, since: Date.parse(lastTransitionTime ?? "") || undefined },
+      ]),
+    ),
+    addresses: (status?.addresses ?? []).filter(({ type }) => type.endsWith("IP")).map(({ address }) => address),
+    attachedVolumes: status?.volumesAttached?.length ?? 0,
+    annotations: Object.fromEntries(
+      Object.entries(metadata.annotations ?? {}).filter(([key]) => key.startsWith("kubellows.dev/")),
+    ),
     unschedulable: spec?.unschedulable === true,
-    scaleDownDisabled: metadata.annotations?.[SCALE_DOWN_DISABLED] === "true",
+    scaleDownDisabled: metadata.annotations?.[SCALE_DOWN_DISABLED_ANNOTATION] === "true",
     labels: metadata.labels ?? {},
     taints: spec?.taints ?? [],
     capacity: parseResources(status?.capacity),

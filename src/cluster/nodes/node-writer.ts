@@ -1,7 +1,8 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Taint } from "../../support/taint.js";
 import type { KubeClient } from "../api/client.js";
 import { hasStatus, ignoreNotFound } from "../api/kube-error.js";
-import { NODES_PATH, type RawNode } from "./node-record.js";
+import { nodeRecordOf, NODES_PATH, type RawNode } from "./node-record.js";
 import { retryOnConflict } from "../api/retry-on-conflict.js";
 import type { NodeChange, NodeTaint, NodeWriter } from "../types.js";
 
@@ -28,19 +29,29 @@ export function nodeWriter(client: KubeClient): NodeWriter {
 }
 
 /** A merge patch, or undefined if the Node is as it should be. */
-function patchFor({ metadata, spec = {} }: RawNode, change: NodeChange): object | undefined {
+function patchFor(node: RawNode, change: NodeChange): object | undefined {
+  const { metadata, spec = {} } = node;
+  const { unschedulable, scaleDownDisabled } = nodeRecordOf(node);
+  if (change.onlyIf && !isDeepStrictEqual(change.onlyIf, { unschedulable, scaleDownDisabled })) return undefined;
+  const annotations = Object.entries(change.annotations ?? {}).filter(
+    ([key, value]) => (metadata.annotations?.[key] ?? null) !== value,
+  );
   const labels = Object.entries(change.labels ?? {}).filter(([key, value]) => metadata.labels?.[key] !== value);
   const taints = changedTaints(spec.taints ?? [], change);
   const specPatch = {
     // Kubernetes lets nobody change a provider id once it is set.
     ...(change.providerId && !spec.providerID ? { providerID: change.providerId } : {}),
-    ...(change.uncordon && spec.unschedulable ? { unschedulable: null } : {}),
+    ...(change.unschedulable === !unschedulable ? { unschedulable: change.unschedulable || null } : {}),
     ...(taints ? { taints } : {}),
   };
-  if (labels.length === 0 && Object.keys(specPatch).length === 0) return undefined;
+  if (labels.length + annotations.length === 0 && Object.keys(specPatch).length === 0) return undefined;
   // A patch replaces the whole list of taints. With the version in it, it applies only to the Node as it was read.
   return {
-    metadata: { resourceVersion: metadata.resourceVersion, labels: Object.fromEntries(labels) },
+    metadata: {
+      resourceVersion: metadata.resourceVersion,
+      labels: Object.fromEntries(labels),
+      ...(annotations.length > 0 && { annotations: Object.fromEntries(annotations) }),
+    },
     spec: specPatch,
   };
 }

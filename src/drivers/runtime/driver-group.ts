@@ -9,6 +9,8 @@ export interface NodeTemplate {
   /** Only those that were configured: the well-known os and arch labels are not defaulted here. */
   readonly labels: Readonly<Record<string, string>>;
   readonly taints: readonly Taint[];
+  /** Given to the kubelet and lifted by a daemon. They are never written to a Node, or shown to the autoscaler. */
+  readonly startupTaints: readonly Taint[];
 }
 
 /**

@@ -6,6 +6,7 @@ import { messageOf, plainText } from "../../support/text.js";
 import { CallLimiter } from "../kit/call-limiter.js";
 import type {
   CallContext,
+  CreateRequest,
   DriverGroup,
   DriverKind,
   MachineError,
@@ -39,7 +40,7 @@ export type CallResult<Value> =
 export interface Call {
   readonly group: DriverGroup;
   /** Asked at the last moment before the backend is called, because a call can wait long for its turn. */
-  readonly proceed: () => boolean;
+  readonly proceed: () => boolean | Promise<boolean>;
 }
 
 export interface DriverCallReport {
@@ -90,10 +91,10 @@ export class GuardedDriver {
   }
 
   /** Creates a machine or powers a host on. Gives the backend's handle, if it named one. */
-  start(machine: MachineRef, userData: string | undefined, call: Call): Promise<CallResult<string | undefined>> {
+  start(machine: MachineRef, setup: Omit<CreateRequest, "name">, call: Call): Promise<CallResult<string | undefined>> {
     return this.#call(BACKEND_FUNCTIONS[this.kind].start, call, async (backend, context) => {
       if (this.kind === "pool") return void (await backend.powerOn(machine, context));
-      const id: unknown = (await backend.create({ name: machine.name, userData }, context))?.id;
+      const id: unknown = (await backend.create({ name: machine.name, ...setup }, context))?.id;
       return typeof id === "string" && id !== "" ? id : undefined;
     });
   }
@@ -102,6 +103,15 @@ export class GuardedDriver {
   stop(machine: MachineRef, call: Call): Promise<CallResult<undefined>> {
     const operation = BACKEND_FUNCTIONS[this.kind].stop;
     return this.#call(operation, call, async (backend, context) => void (await backend[operation](machine, context)));
+  }
+
+  /** False until the driver has been opened, as it has once a listing has succeeded. */
+  get canRestart(): boolean {
+    return typeof this.#backend?.restart === "function";
+  }
+
+  restart(machine: MachineRef, call: Call): Promise<CallResult<undefined>> {
+    return this.#call("restart", call, async (backend, context) => void (await backend.restart?.(machine, context)));
   }
 
   resize(size: number, call: Call): Promise<CallResult<undefined>> {
@@ -141,7 +151,7 @@ export class GuardedDriver {
     const run = async (): Promise<CallResult<Value>> => {
       if (this.#closing) return { status: "skipped" };
       const backend = this.#backend ?? (await this.#open(signal));
-      if (this.#closing || signal.aborted || !proceed()) return { status: "skipped" };
+      if (this.#closing || !(await proceed()) || this.#closing || signal.aborted) return { status: "skipped" };
       return { status: "ok", value: await invoke(backend, { owner, group, signal }) };
     };
     const call = this.#bounded(operation, controller, run);

@@ -1,6 +1,6 @@
 import type { NodeChange, NodeRecord } from "../../cluster/types.js";
 import type { Member } from "../../state/group-record.js";
-import { GROUP_LABEL } from "../../support/group-label.js";
+import { GROUP_LABEL } from "../../support/node-marks.js";
 import type { KindRules } from "./kinds/rules.js";
 import type { Observations } from "../model/observations.js";
 

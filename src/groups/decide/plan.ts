@@ -3,7 +3,7 @@ import type { Action } from "../model/actions.js";
 import { definiteFailureOf } from "../model/attempts.js";
 import { isRemoved, lateMachineOf, leftoverNodeOf } from "./departures.js";
 import type { KindRules } from "./kinds/rules.js";
-import { UNINITIALIZED_TAINT } from "../model/taints.js";
+import { UNINITIALIZED_TAINT } from "../../support/node-marks.js";
 import { instanceIdOf, isForeign } from "../model/member.js";
 import { preparationOf } from "./node-preparation.js";
 import type { MatchedMember, MatchedGroup } from "../match/match-group.js";

@@ -26,6 +26,8 @@ export function viewOf(group: MatchedGroup, seen: Observations, previous: GroupV
     config: seen.config,
     notLoaded: undefined,
     targetSize,
+    minSize: seen.config.minSize,
+    heldMinimum: seen.config.minSize,
     maxSize: Math.min(seen.config.maxSize, targetSize + rules.room(record, seen)),
     members: sameOr(previous.members, members),
     unmatched: equalOr(previous.unmatched, unmatched),
@@ -36,7 +38,18 @@ export function viewOf(group: MatchedGroup, seen: Observations, previous: GroupV
 export function notLoadedView(reason: string, kind: DriverKind, seen: Observations, previous?: GroupView): GroupView {
   const { config } = seen;
   const driver = driverHealthOf(seen);
-  const view = { config, kind, notLoaded: reason, targetSize: 0, maxSize: config.maxSize, members: [], unmatched: [] };
+  const view = {
+    config,
+    kind,
+    notLoaded: reason,
+    targetSize: 0,
+    maxSize: config.maxSize,
+    members: [],
+    unmatched: [],
+    idleHosts: [],
+    minSize: config.minSize,
+    heldMinimum: config.minSize,
+  };
   const isSame =
     previous?.config === config && previous.notLoaded === reason && isDeepStrictEqual(previous.driver, driver);
   return isSame ? previous : { ...view, driver };
@@ -64,6 +77,8 @@ function memberViewOf(matched: MatchedMember, group: MatchedGroup, seen: Observa
     requestedAt: member.requestedAt,
     joinedAt: member.joinedAt,
     outdated: member.revision !== undefined && member.revision !== seen.config.revision,
+    held: false,
+    cordoned: node?.unschedulable === true,
     trouble: phase === "failed" ? undefined : troubleOf(matched, seen),
   };
 }

@@ -45,14 +45,14 @@ export async function perform(action: Action, performer: Performer): Promise<Res
 
 async function start(memberName: string, machine: MachineRef, performer: Performer): Promise<Result> {
   const { config, driver, cluster, call, redactor } = performer;
-  if (!config.userData) return driver.start(machine, undefined, call);
+  if (!config.userData) return driver.start(machine, {}, call);
   const joinToken = config.userData.usesJoinToken
     ? await cluster?.joinTokens.ensure(config.id, memberName, config.joinToken)
     : undefined;
   const userData = config.userData.render({ name: machine.name, joinToken });
   const reveal = redactor.add(userData);
   try {
-    return await driver.start(machine, userData, call);
+    return await driver.start(machine, { userData }, call);
   } finally {
     reveal();
   }

@@ -19,6 +19,7 @@ export function staggered(clock: Clock): Clock {
 
   return {
     now: () => clock.now(),
+    wallTime: () => clock.wallTime(),
     after(delayMs, callback) {
       const timer = { callback };
       const cancel = clock.after(delayMs, () => {

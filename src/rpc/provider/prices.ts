@@ -5,7 +5,7 @@ import type {
   PricingPodPriceRequest,
 } from "../../generated/externalgrpc.js";
 import { Pod, type Container, type PodSpec, type Quantity, type Time } from "../../generated/kubernetes.js";
-import { GROUP_LABEL } from "../../support/group-label.js";
+import { GROUP_LABEL } from "../../support/node-marks.js";
 import { Refusal } from "../../groups/refusal.js";
 import type { GroupReader, GroupView } from "../../groups/types.js";
 import { parseQuantity, type Resources } from "../../support/quantity.js";

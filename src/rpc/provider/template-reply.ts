@@ -1,7 +1,7 @@
 import type { GroupConfig } from "../../config/types.js";
 import { NodeGroupTemplateNodeInfoResponse } from "../../generated/externalgrpc.js";
 import { Node, type Quantity } from "../../generated/kubernetes.js";
-import { GROUP_LABEL } from "../../support/group-label.js";
+import { GROUP_LABEL } from "../../support/node-marks.js";
 import { formatQuantity, type Resources } from "../../support/quantity.js";
 import { encode } from "../wire.js";
 

@@ -80,7 +80,7 @@ const JOIN = { groups: ["system:bootstrappers:a", "system:bootstrappers:b"], ttl
       labels: { tier: "batch" },
       addTaints: [taint],
       removeTaintKeys,
-      uncordon: true,
+      unschedulable: false,
     };
     await link.nodeWriter.update(node, change);
     const changed = await getNode("changed");

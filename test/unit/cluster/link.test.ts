@@ -162,7 +162,7 @@ describe("the Node writer", () => {
       labels: { b: "c" },
       addTaints: [ours],
       removeTaintKeys: ["x"],
-      uncordon: true,
+      unschedulable: false,
     };
     await open().nodeWriter.update(node, change);
     expect(api.writes).toEqual([]);

@@ -38,7 +38,9 @@ describe("a valid configuration", () => {
           listLagMs: 0,
         },
       ],
-      groups: [{ ...groupConfig(), revision: expect.stringMatching(/^[0-9a-f]{10}$/) }],
+      groups: [
+        { ...groupConfig(), legacyRevision: expect.any(String), revision: expect.stringMatching(/^[0-9a-f]{10}$/) },
+      ],
       secrets: [],
       files: [file],
       warnings: [],

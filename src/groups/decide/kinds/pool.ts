@@ -7,7 +7,7 @@ import { machineClaim, nodeClaim } from "../../match/claims.js";
 import { findNode } from "../../match/find-node.js";
 import { newMembers } from "../../model/member.js";
 import type { MatchedGroup } from "../../match/match-group.js";
-import { TO_BE_DELETED_TAINT } from "../../model/taints.js";
+import { TO_BE_DELETED_TAINT } from "../../../support/node-marks.js";
 import { currentListing, nodesAreFresh, type Observations } from "../../model/observations.js";
 import { machinesRules } from "./machines.js";
 import type { KindRules } from "./rules.js";
@@ -34,7 +34,7 @@ export const poolRules: KindRules = {
   // On a host that was found running, a cordon without the taint is an operator's.
   nodeChangeOnJoin: (member, node) =>
     isParked(node) || (node.unschedulable && !member.adopted)
-      ? { removeTaintKeys: [TO_BE_DELETED_TAINT, ...DOWNTIME_TAINTS], uncordon: true }
+      ? { removeTaintKeys: [TO_BE_DELETED_TAINT, ...DOWNTIME_TAINTS], unschedulable: false }
       : {},
 
   // Only a power-on that was cancelled can still land. Any other host that comes on was switched on by a person.

@@ -12,7 +12,15 @@ export class TestCluster {
 
   register(name: string, fields: Partial<NodeRecord> = {}) {
     const blank = { providerId: "", systemUuid: "", unschedulable: false, scaleDownDisabled: false };
-    const empty = { labels: {}, taints: [], capacity: {}, allocatable: {} };
+    const empty = {
+      labels: {},
+      taints: [],
+      annotations: {},
+      conditions: {},
+      addresses: [],
+      capacity: {},
+      allocatable: {},
+    };
     this.#set(name, { name, uid: randomUUID(), ready: "True", reportStamp: "1", ...blank, ...empty, ...fields });
   }
 
@@ -61,7 +69,7 @@ export class TestCluster {
       },
       nodeWriter: {
         delete: (ref) => write(() => current(ref) && this.#set(ref.name, undefined)),
-        update: (ref, { providerId, labels, addTaints = [], removeTaintKeys = [], uncordon }) =>
+        update: (ref, { providerId, labels, addTaints = [], removeTaintKeys = [], unschedulable }) =>
           write(() => {
             const node = current(ref);
             if (!node) return;
@@ -69,7 +77,7 @@ export class TestCluster {
               providerId: node.providerId || (providerId ?? ""),
               labels: { ...node.labels, ...labels },
               taints: [...node.taints.filter(({ key }) => !removeTaintKeys.includes(key)), ...addTaints],
-              unschedulable: node.unschedulable && !uncordon,
+              unschedulable: unschedulable ?? node.unschedulable,
             });
           }),
       },
