@@ -1,4 +1,5 @@
 import { getEventListeners } from "node:events";
+import { expect, test } from "@jest/globals";
 import { DeadlineError, startDeadline, untilAborted, waitAtMost, withDeadline } from "../../../src/support/deadline.js";
 import { FakeClock } from "../../support/fake-clock.js";
 
