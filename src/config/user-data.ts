@@ -1,13 +1,19 @@
-import { suggestion } from "../support/suggestion.js";
+import { ADDRESS_VARIABLES, addressValues } from "../drivers/kit/address-variables.js";
+import { fillPlaceholders, problemsInPlaceholders, variablesIn } from "../support/placeholders.js";
 import type { UserData } from "./types.js";
 import type { NodeTemplate } from "../drivers/runtime/driver-group.js";
 
-const VARIABLES = ["name", "group", "cluster", "labels", "taints", "labelsJson", "taintsJson", "joinToken"] as const;
-type Variable = (typeof VARIABLES)[number];
-
-const PLACEHOLDER = /\{\{\s*kubellows\.(\w+)\s*\}\}/g;
-// Wider than a placeholder, so that a near miss is an error and does not reach a machine as it stands.
-const ATTEMPT = /\{\{-?\s*\.?kubellows\.([\w-]{0,40})(?:\s*\}\})?/gi;
+const VARIABLES = [
+  "name",
+  "group",
+  "cluster",
+  "labels",
+  "taints",
+  "labelsJson",
+  "taintsJson",
+  "joinToken",
+  ...ADDRESS_VARIABLES,
+];
 const SHORTEST_SECRET_PART = 10;
 
 // A kubelet refuses to start with any other label under kubernetes.io or k8s.io, and NodeRestriction rejects it.
@@ -23,26 +29,17 @@ const KUBELET_LABELS = new Set([
   "topology.kubernetes.io/zone",
 ]);
 
-/** What is wrong with the template's variables. It quotes nothing but their names. */
 export function problemsInUserData(text: string): string[] {
-  return text.split("\n").flatMap((line, index) =>
-    [...line.matchAll(ATTEMPT)].flatMap(([attempt, name = ""]) => {
-      const where = `line ${index + 1} of the template`;
-      if (!VARIABLES.some((known) => known === name)) {
-        return [`${where}: unknown variable kubellows.${name}${suggestion(name, VARIABLES)}`];
-      }
-      return attempt.match(PLACEHOLDER) ? [] : [`${where}: write exactly {{ kubellows.${name} }}, with no filter`];
-    }),
-  );
+  return problemsInPlaceholders(text, VARIABLES);
 }
 
 export function usesJoinToken(text: string): boolean {
-  return [...text.matchAll(PLACEHOLDER)].some(([, name]) => name === "joinToken");
+  return variablesIn(text).has("joinToken");
 }
 
 /** The text between variables, which is what a backend quotes of a rendered template. Mere syntax is left out. */
 export function fixedPartsOf(text: string): string[] {
-  const parts = text.replace(PLACEHOLDER, "\0").split("\0");
+  const parts = fillPlaceholders(text, () => "\0").split("\0");
   return parts.filter((part) => part.trim().length >= SHORTEST_SECRET_PART);
 }
 
@@ -59,9 +56,9 @@ export function compileUserData(text: string, cluster: string, group: string, te
   };
   return {
     usesJoinToken: usesJoinToken(text),
-    render({ name, joinToken }) {
-      const values: Record<Variable, string | undefined> = { ...fixed, name, joinToken };
-      return text.replace(PLACEHOLDER, (_, variable: Variable) => {
+    render({ name, joinToken, address }) {
+      const values: Record<string, string | undefined> = { ...fixed, ...addressValues(address), name, joinToken };
+      return fillPlaceholders(text, (variable) => {
         const value = values[variable];
         if (value === undefined) throw new Error(`the userData of group ${group} needs a value for ${variable}`);
         return value;

@@ -1,5 +1,5 @@
 import { expect } from "@jest/globals";
-import type { CallContext, MachinesDriver } from "../../src/drivers/contract.js";
+import type { CallContext, MachinesDriver, StaticAddress } from "../../src/drivers/contract.js";
 import { namePrefixOf } from "../../src/drivers/runtime/driver-group.js";
 import { recordingLog } from "./log.js";
 import { scratchDirectory } from "./scratch.js";
@@ -43,8 +43,12 @@ export async function openHypervisor<Options, Spec>(
     lines,
     directory,
     list: async (scope?: Scope) => backend.list(await contextOf(scope)),
-    create: async (name: string, scope?: Scope & { userData?: string }) =>
-      (await backend.create({ name, userData: scope?.userData }, await contextOf(scope))) as { id: string },
+    create: async (name: string, scope?: Scope & { userData?: string; address?: StaticAddress }) =>
+      (await backend.create({ name, userData: scope?.userData, address: scope?.address }, await contextOf(scope))) as {
+        id: string;
+      },
+    restart: async (name: string, scope?: Scope & { id?: string }) =>
+      backend.restart!({ name, id: scope?.id }, await contextOf(scope)),
     delete: async (name: string, scope?: Scope & { id?: string }) =>
       backend.delete({ name, id: scope?.id }, await contextOf(scope)),
   };

@@ -3,12 +3,13 @@ import { messageOf } from "../../../support/text.js";
 import type { CallContext, CreateRequest, Machine, MachineRef, MachinesBackend, OpenContext } from "../../contract.js";
 import { DriverError, driverCodeOf } from "../../driver-error.js";
 import { machineSizeOf } from "../../kit/hypervisor/machine-fields.js";
+import { networkConfigOf } from "../../kit/hypervisor/network-config.js";
 import { noCloudSeed } from "../../kit/hypervisor/nocloud-seed.js";
-import { guestsToDelete, guestToResume, markFor, standingOf } from "../../kit/hypervisor/ownership.js";
+import { addressesOf, guestsToDelete, guestToResume, markFor, standingOf } from "../../kit/hypervisor/ownership.js";
 import { roomiestHost } from "../../kit/hypervisor/roomiest-host.js";
 import { SetupCheck } from "../../kit/hypervisor/setup-check.js";
 import { Turns } from "../../kit/turns.js";
-import { formatDomain, parseDomain, type DiskSource, type DomainDefinition } from "./domain-xml.js";
+import { firstMacOf, formatDomain, parseDomain, type DiskSource, type DomainDefinition } from "./domain-xml.js";
 import { readDomains, withoutMigrationTraces, type Domain } from "./read-domains.js";
 import { removeMachine } from "./remove-machine.js";
 import type { HostOptions, LibvirtMachine, LibvirtOptions } from "./schemas.js";
@@ -63,6 +64,7 @@ export class LibvirtBackend implements MachinesBackend<LibvirtMachine> {
       id: domain.id,
       state: domain.state,
       systemUuid: domain.id,
+      ...addressesOf(domain),
       ...(domain.state === "failed" && {
         error: { code: "crashed", message: "libvirt reports that the guest crashed" },
       }),
@@ -73,7 +75,7 @@ export class LibvirtBackend implements MachinesBackend<LibvirtMachine> {
   create(request: CreateRequest, context: Context): Promise<{ id: string }> {
     return this.#turns.take(request.name, context.signal, async () => {
       // One at a time, so that each placement counts the memory of the one before.
-      const claim = await this.#turns.take(PLACEMENT, context.signal, () => this.#claim(request.name, context));
+      const claim = await this.#turns.take(PLACEMENT, context.signal, () => this.#claim(request, context));
       if (claim.origin !== "active") await this.#finish(claim, request, context);
       return { id: claim.domain.id };
     });
@@ -84,7 +86,7 @@ export class LibvirtBackend implements MachinesBackend<LibvirtMachine> {
   }
 
   /** The domain is defined before its volumes exist, so that whatever a create leaves behind carries the mark. */
-  async #claim(name: string, context: Context): Promise<Claim> {
+  async #claim({ name, address }: CreateRequest, context: Context): Promise<Claim> {
     const hosts = await this.#readHosts(context);
     const activeFirst = hosts
       .flatMap(({ virsh, domains }) => domains.map((domain) => ({ ...domain, virsh })))
@@ -111,7 +113,7 @@ export class LibvirtBackend implements MachinesBackend<LibvirtMachine> {
       })),
     );
     const { virsh, image } = roomiestHost(measured, size.memoryMib);
-    const xml = formatDomain({ ...markFor(name, context), pool: machine.pool }, machine, size, image.poolPath);
+    const xml = formatDomain({ ...markFor(name, context, address), pool: machine.pool }, machine, size, image.poolPath);
     this.#unanswered.set(name, virsh.uri);
     try {
       await virsh.runWithFile(["define"], xml);
@@ -130,7 +132,8 @@ export class LibvirtBackend implements MachinesBackend<LibvirtMachine> {
     let starting = false;
     try {
       await createOverlay(virsh, mark, await readBaseImage(virsh, machine), machineSizeOf(context.group).diskMib);
-      await writeSeed(virsh, mark, noCloudSeed(request, machine.networkConfig));
+      const mac = request.address && firstMacOf(await virsh.run(["dumpxml", `--domain=${domain.id}`]));
+      await writeSeed(virsh, mark, noCloudSeed(request, networkConfigOf(request, machine.networkConfig, mac)));
       await virsh.run(["autostart", `--domain=${domain.id}`], /File exists/);
       starting = true;
       await virsh.run(["start", `--domain=${domain.id}`], /already (active|running)/i);

@@ -75,7 +75,7 @@ export function formatDomain(mark: DomainMark, machine: LibvirtMachine, size: Ma
   if (!controllers.some((controller) => controller["@type"] === "scsi")) {
     controllers.push({ "@type": "scsi", "@model": "virtio-scsi" });
   }
-  const { name, owner, group, pool } = mark;
+  const { name, owner, group, pool, ip } = mark;
   return formatXml({
     domain: {
       ...base,
@@ -90,6 +90,7 @@ export function formatDomain(mark: DomainMark, machine: LibvirtMachine, size: Ma
           "@name": name,
           "@pool": pool,
           "@uuid": uuid,
+          "@ip": ip,
         },
       },
       memory: { "@unit": "MiB", "#text": String(size.memoryMib) },
@@ -132,6 +133,11 @@ export function parseDomain(xml: string): DomainDefinition {
   };
 }
 
+/** The MAC address of the first network card in what `virsh dumpxml` prints. */
+export function firstMacOf(xml: string): string | undefined {
+  return textAt(parseXml(xml), "domain/devices/interface/mac/@address");
+}
+
 /** Undefined where the guest may run from something else, so that its first disk may only be visiting. */
 function bootDeviceOf(domain: XmlElement): XmlElement | undefined {
   if (elementsAt(domain, "os/kernel").length > 0) return undefined;
@@ -149,11 +155,11 @@ function bootDeviceOf(domain: XmlElement): XmlElement | undefined {
 }
 
 function markOf(domain: XmlElement, id: string): DomainMark | undefined {
-  const [owner, group, name, pool, uuid] = ["owner", "group", "name", "pool", "uuid"].map((attribute) =>
+  const [owner, group, name, pool, uuid, ip] = ["owner", "group", "name", "pool", "uuid", "ip"].map((attribute) =>
     textAt(domain, `metadata/${MARK}/@${attribute}`),
   );
   // virt-clone copies metadata, and someone's copy of a machine is not that machine.
-  return owner && group && name && pool && uuid === id ? { owner, group, name, pool } : undefined;
+  return owner && group && name && pool && uuid === id ? { owner, group, name, pool, ...(ip && { ip }) } : undefined;
 }
 
 function sourceOf(element: XmlElement): DiskSource {

@@ -2,7 +2,7 @@ import { messageOf } from "../../../support/text.js";
 import type { CallContext, CreateRequest, Machine, MachineRef, MachinesBackend, MachineState } from "../../contract.js";
 import { DriverError, driverCodeOf } from "../../driver-error.js";
 import { machineSizeOf, MIB } from "../../kit/hypervisor/machine-fields.js";
-import { guestsToDelete, guestToResume, markFor, standingOf } from "../../kit/hypervisor/ownership.js";
+import { addressesOf, guestsToDelete, guestToResume, markFor, standingOf } from "../../kit/hypervisor/ownership.js";
 import { roomiestHost } from "../../kit/hypervisor/roomiest-host.js";
 import { SetupCheck } from "../../kit/hypervisor/setup-check.js";
 import { Turns } from "../../kit/turns.js";
@@ -62,6 +62,7 @@ export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
         state: stateOf(vm),
         providerId,
         systemUuid,
+        ...addressesOf(guest),
         ...(standing === "released" && { disabled: true }),
       };
     });
@@ -72,7 +73,7 @@ export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
     const { name } = request;
     return this.#turns.take(name, context.signal, async () => {
       try {
-        const { vm, cloned } = await this.#clone(api, name, context);
+        const { vm, cloned } = await this.#clone(api, request, context);
         if (vm.status === "running") return { id: String(vm.vmid) };
         await startMachine(api, vm, markFor(name, context), request, context.group).catch(async (error: unknown) => {
           // A VM from an earlier call may have run, so only a delete takes it away.
@@ -92,12 +93,13 @@ export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
     return this.#turns.take(machine.name, context.signal, () => this.#remove(api, machine, context));
   }
 
-  async #clone(api: Api, name: string, context: Context): Promise<Claim> {
+  async #clone(api: Api, request: CreateRequest, context: Context): Promise<Claim> {
+    const { name } = request;
     for (let attempt = 1; ; attempt++) {
       this.#reservations.delete(name);
       try {
         // One at a time, so that each placement counts the memory and the id of the one before.
-        const claim = await this.#turns.take(PLACEMENT, context.signal, () => this.#claim(api, name, context));
+        const claim = await this.#turns.take(PLACEMENT, context.signal, () => this.#claim(api, request, context));
         await claim.cloned;
         return claim;
       } catch (error) {
@@ -110,9 +112,9 @@ export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
     }
   }
 
-  async #claim(api: Api, name: string, context: Context): Promise<Claim> {
+  async #claim(api: Api, { name, address }: CreateRequest, context: Context): Promise<Claim> {
     const { machine } = context.group;
-    const mark = markFor(name, context);
+    const mark = markFor(name, context, address);
     const reservations = [...this.#reservations.values()];
     // In this order: a rival create of the name has either shown itself by the survey, or collides with us on the id.
     const vmid = await freeVmId(api, mark, this.options.vmIds, new Set(reservations.map((other) => other.vmid)));

@@ -1,12 +1,13 @@
 import type { CreateRequest, DriverGroup } from "../../contract.js";
 import { DriverError } from "../../driver-error.js";
 import { machineSizeOf } from "../../kit/hypervisor/machine-fields.js";
+import { networkConfigOf } from "../../kit/hypervisor/network-config.js";
 import { noCloudSeed } from "../../kit/hypervisor/nocloud-seed.js";
 import { fileStemOf, type Mark } from "../../kit/hypervisor/ownership.js";
 import type { Api } from "./api.js";
 import { readConfig, vmPath, type Vm } from "./read-cluster.js";
 import type { ProxmoxMachine } from "./schemas.js";
-import { bootDiskOf, markOf, seedSlotOf, sizeSettings } from "./vm-config.js";
+import { bootDiskOf, firstMacOf, markOf, seedSlotOf, sizeSettings } from "./vm-config.js";
 
 export function seedFileOf(mark: Mark): string {
   return `${fileStemOf(mark)}-seed.iso`;
@@ -20,7 +21,7 @@ export async function startMachine(
   request: CreateRequest,
   group: DriverGroup<ProxmoxMachine>,
 ): Promise<void> {
-  const { seedStorage, networkConfig } = group.machine;
+  const { seedStorage } = group.machine;
   const size = machineSizeOf(group);
   const config = await readConfig(api, vm);
   if (markOf(config, vm.vmid)?.name !== mark.name)
@@ -31,6 +32,7 @@ export async function startMachine(
   if (slot === undefined)
     throw new DriverError("rejected", "the template has no empty CD-ROM drive or IDE slot for the seed");
 
+  const networkConfig = networkConfigOf(request, group.machine.networkConfig, firstMacOf(config));
   await api.uploadIso(vm.node, seedStorage, seedFileOf(mark), noCloudSeed(request, networkConfig));
   await api.run("PUT", `${vmPath(vm)}/config`, {
     ...sizeSettings(config, size),

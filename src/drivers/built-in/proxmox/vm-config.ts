@@ -17,24 +17,36 @@ export interface Drive {
 }
 
 const MARK = /^kubellows owner=(\S+) group=(\S+) name=(\S+) vmid=(\d+)\s*$/m;
+// On a line of its own, so that a release without addresses still reads the mark.
+const MARKED_IP = /^kubellows ip=([\da-f.:]+)\s*$/m;
 const DRIVE_SLOT = /^(scsi|virtio|sata|ide)\d+$/;
 // A q35 machine has only the even ones before Proxmox VE 8.
 const DISC_SLOTS = ["ide2", "ide0", "ide3", "ide1"];
 const UNITS: Readonly<Record<string, number>> = { K: 2 ** 10, M: 2 ** 20, G: 2 ** 30, T: 2 ** 40 };
 
 /** A clone takes a description but no tags, so the description is where the mark can be from the start. */
-export function describeMark({ owner, group, name }: Mark, vmid: number): string {
-  return `kubellows owner=${owner} group=${group} name=${name} vmid=${vmid}`;
+export function describeMark({ owner, group, name, ip }: Mark, vmid: number): string {
+  const mark = `kubellows owner=${owner} group=${group} name=${name} vmid=${vmid}`;
+  return ip === undefined ? mark : `${mark}\nkubellows ip=${ip}`;
 }
 
 export function markOf(config: VmConfig, vmid: number): Mark | undefined {
   const [, owner, group, name, markedId] = MARK.exec(config.description ?? "") ?? [];
+  const [, ip] = MARKED_IP.exec(config.description ?? "") ?? [];
   // A clone or a restored backup has the same description, and someone's copy of a machine is not that machine.
-  return owner && group && name && Number(markedId) === vmid ? { owner, group, name } : undefined;
+  return owner && group && name && Number(markedId) === vmid ? { owner, group, name, ...(ip && { ip }) } : undefined;
 }
 
 export function systemUuidOf(config: VmConfig): string | undefined {
   return /(?:^|,)uuid=([\da-f-]{36})/i.exec(config.smbios1 ?? "")?.[1]?.toLowerCase();
+}
+
+/** The MAC address of the network card with the lowest number. */
+export function firstMacOf(config: VmConfig): string | undefined {
+  const [card = ""] = Object.keys(config)
+    .filter((key) => /^net\d+$/.test(key))
+    .sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+  return /=((?:[\da-f]{2}:){5}[\da-f]{2})/i.exec(config[card] ?? "")?.[1];
 }
 
 export function drivesOf(config: VmConfig): Drive[] {

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { parseQuantity } from "../../../support/quantity.js";
 import type { DriverGroup } from "../../contract.js";
 import { DriverError } from "../../driver-error.js";
+import { networkConfigSchema } from "./network-config.js";
 
 export const MIB = 2 ** 20;
 
@@ -25,7 +26,7 @@ export const machineFields = {
   cpus: z.int().min(1).optional(),
   memory: positiveSize.optional(),
   disk: positiveSize.optional(),
-  networkConfig: z.string().min(1).optional(),
+  networkConfig: networkConfigSchema.optional(),
   adopt: names,
   release: names,
 };

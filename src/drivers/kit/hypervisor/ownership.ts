@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { CallContext, MachineRef } from "../../contract.js";
+import type { CallContext, Machine, MachineRef, StaticAddress } from "../../contract.js";
 import { DriverError } from "../../driver-error.js";
 import type { MachineFields } from "./machine-fields.js";
 
@@ -11,6 +11,8 @@ export interface Mark {
   readonly group: string;
   /** The name that it was created with, which it keeps here even if it is renamed in the hypervisor. */
   readonly name: string;
+  /** Its static IP address. It is no part of the machine's identity. */
+  readonly ip?: string;
 }
 
 export interface Guest {
@@ -68,8 +70,13 @@ export function fileStemOf(mark: Mark): string {
   return `${mark.name}-${machineDigest(mark).toString("hex", 0, 4)}`;
 }
 
-export function markFor(name: string, { owner, group }: Context): Mark {
-  return { owner, group: group.id, name };
+export function markFor(name: string, { owner, group }: Context, address?: StaticAddress): Mark {
+  return { owner, group: group.id, name, ...(address && { ip: address.ip }) };
+}
+
+/** For spreading into a listed machine. */
+export function addressesOf({ mark }: Guest): Pick<Machine, "addresses"> {
+  return mark?.ip === undefined ? {} : { addresses: [mark.ip] };
 }
 
 function refuseIfReleased(name: string, { group }: Context): void {
