@@ -1,6 +1,7 @@
 import type { ClusterConnection } from "../cluster/api/client.js";
 import { openClusterLink } from "../cluster/nodes/link.js";
 import type { WatchHealth } from "../cluster/types.js";
+import { podClient } from "../workloads/drain/pod-client.js";
 import { watchWorkloads } from "../workloads/thread/watch-workloads.js";
 import type { Config } from "../config/types.js";
 import type { DriverConfig } from "../drivers/runtime/driver-config.js";
@@ -76,7 +77,7 @@ export async function startActiveReplica(options: ActiveReplicaOptions): Promise
   const engine = new Engine({
     owner: clusterName,
     store: storage.store,
-    cluster,
+    cluster: cluster && podWatch ? { ...cluster, pods: podClient(client, clock), podIndex: podWatch } : cluster,
     clock,
     log,
     redactor,

@@ -13,6 +13,7 @@ import { formatDuration } from "../support/duration.js";
 import { createLogger } from "../support/log.js";
 import { Redactor } from "../support/redactor.js";
 import { messageOf, plainText } from "../support/text.js";
+import { podClient } from "../workloads/drain/pod-client.js";
 import { DriverSet } from "./driver-set.js";
 import { openStorage } from "./storage.js";
 import { waitUntil } from "./wait-until.js";
@@ -48,6 +49,7 @@ export async function inspect(config: Config, client: KubeClient | undefined, li
     redactor,
     prepare: async ({ name }) => ({ log, directory: await storage.directoryOf(name) }),
   });
+  const pods = client && config.kubernetes?.watchPods ? podClient(client, clock) : undefined;
   const snapshot = cluster && snapshotOf(cluster.nodes, Math.min(limitMs, NODES_WAIT_MS));
   let cancelLimit: (() => void) | undefined;
   const limit = new Promise<CallFailure>((resolve) => {
@@ -74,7 +76,7 @@ export async function inspect(config: Config, client: KubeClient | undefined, li
     }
     const listing = listed.value;
     if (stateError !== undefined) return { ...about, status: "state-failed", error: stateError, listing };
-    const input = { ...about, owner, stored: ledger.record, listing, nodes: await snapshot };
+    const input = { ...about, owner, stored: ledger.record, listing, nodes: await snapshot, pods };
     return { ...about, status: "ok", listing, preview: previewOf({ ...input, now: clock.now() }) };
   }
 

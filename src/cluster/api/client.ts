@@ -13,6 +13,10 @@ export interface KubeRequest {
   readonly contentType?: string;
   /** For the answer. `JSON.parse` by default. */
   readonly parse?: (json: string) => unknown;
+  /** Is told the answer's `Date`: the server's own time, cut down to a second. */
+  readonly onServerTime?: (time: number) => void;
+  /** A 429 is then an answer, such as a budget's to an eviction, and the call is not repeated. */
+  readonly expectsRefusal?: boolean;
   /** How much of a stream is read while `onText` is busy. Very little by default. */
   readonly readAheadBytes?: number;
   readonly signal?: AbortSignal;

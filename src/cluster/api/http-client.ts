@@ -47,6 +47,7 @@ class HttpKubeClient implements ClusterConnection {
   request<T>(request: KubeRequest): Promise<T> {
     const { parse = JSON.parse } = request;
     return this.#call(request, async (response) => {
+      if (response.headers.date) request.onServerTime?.(Date.parse(response.headers.date));
       const text = await textOf(response);
       try {
         return (text === "" ? undefined : parse(text)) as T;

@@ -7,11 +7,17 @@ export interface Requirement {
 }
 
 export interface RawBudget {
-  readonly metadata: { readonly name: string; readonly namespace?: string };
+  readonly metadata: { readonly name: string; readonly namespace?: string; readonly generation?: number };
   readonly spec?: {
     readonly selector?: { readonly matchLabels?: Labels; readonly matchExpressions?: readonly Requirement[] } | null;
+    readonly unhealthyPodEvictionPolicy?: string;
   };
-  readonly status?: { readonly disruptionsAllowed?: number };
+  readonly status?: {
+    readonly disruptionsAllowed?: number;
+    readonly currentHealthy?: number;
+    readonly desiredHealthy?: number;
+    readonly observedGeneration?: number;
+  };
 }
 
 /** A PodDisruptionBudget. It leaves out the counts, so that most of a budget's updates change nothing. */

@@ -36,7 +36,7 @@ export interface PodState {
 const HEALTHY: PodState = { phase: "Running", ready: true, since: 0, containers: [] };
 const COMPLETED: PodState = { phase: "Succeeded", ready: false, since: 0, containers: [] };
 
-export function isFinished({ phase }: Pick<PodState, "phase">): boolean {
+export function isFinished({ phase }: { readonly phase?: string }): boolean {
   return phase === "Succeeded" || phase === "Failed";
 }
 

@@ -50,6 +50,7 @@ export interface RawCondition {
 export interface RawVolume {
   readonly name: string;
   readonly hostPath?: object;
+  readonly persistentVolumeClaim?: { readonly claimName: string };
   readonly emptyDir?: { readonly medium?: string };
 }
 
@@ -57,6 +58,7 @@ export interface RawPod {
   readonly metadata: {
     readonly name: string;
     readonly namespace?: string;
+    readonly uid?: string;
     readonly labels?: Labels;
     readonly annotations?: Labels;
     readonly ownerReferences?: readonly {

@@ -36,6 +36,8 @@ export interface PodRecord {
   readonly ownLabels: Labels | undefined;
   /** Only in kube-system, where age decides whether a pod blocks a scale-down. */
   readonly createdAt: number | undefined;
+  /** Only of a pod that may be unwell, since a roll-back may have to delete it. */
+  readonly uid: string | undefined;
 }
 
 export function slimPod(pod: RawPod, now: number): PodRecord {
@@ -43,6 +45,8 @@ export function slimPod(pod: RawPod, now: number): PodRecord {
   const drain = drainRuleOf(pod);
   const { shared, own } = splitLabels((drain.is === "replicated" && pod.metadata.labels) || {});
   const { cpu, memory, gpu } = usageOf(podRequests(pod));
+  const state = podStateOf(pod, now);
+  const isWell = state.containers.length === 0 && (state.ready || state.phase === "Succeeded");
   return {
     nodeName: internName(pod.spec?.nodeName ?? ""),
     profile: internObject({
@@ -54,9 +58,10 @@ export function slimPod(pod: RawPod, now: number): PodRecord {
       memory: whole(memory),
       gpu: whole(gpu),
     }),
-    state: podStateOf(pod, now),
+    state,
     ownLabels: own,
     createdAt: namespace === SYSTEM_NAMESPACE ? timeOf(pod.metadata.creationTimestamp) : undefined,
+    uid: isWell ? undefined : pod.metadata.uid,
   };
 }
 
@@ -66,6 +71,7 @@ export function samePod(a: PodRecord, b: PodRecord): boolean {
     a.profile === b.profile &&
     a.nodeName === b.nodeName &&
     a.createdAt === b.createdAt &&
+    a.uid === b.uid &&
     isDeepStrictEqual(a.state, b.state) &&
     isDeepStrictEqual(a.ownLabels, b.ownLabels)
   );

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { WorkloadAggregator } from "../summary/aggregator.js";
+import type { UnwellPods } from "../summary/unwell-pods.js";
 import { slimBudget, type Budget, type RawBudget } from "../pods/budget.js";
 import type { RawPod } from "../pods/raw-pod.js";
 import { samePod, slimPod, type PodRecord } from "../pods/slim-pod.js";
@@ -14,7 +15,7 @@ type Link = Pick<WatchOptions<unknown, unknown>, "client" | "clock" | "log">;
  * Watches pods and budgets for as long as the thread lives. A watch announces only a new state of health, so it returns
  * a function that also picks up a new cause.
  */
-export function feedAggregator(aggregator: WorkloadAggregator, link: Link): () => void {
+export function feedAggregator(aggregator: WorkloadAggregator, unwell: UnwellPods, link: Link): () => void {
   const onHealth = (): void => {
     const needsBudgets = budgets.health.state !== "forbidden";
     const health = needsBudgets ? worseHealth(pods.health, budgets.health) : pods.health;
@@ -27,7 +28,10 @@ export function feedAggregator(aggregator: WorkloadAggregator, link: Link): () =
     gatherMs: GATHER_MS,
     slim: (pod) => slimPod(pod, link.clock.now()),
     equal: samePod,
-    onChange: (key, before, after) => aggregator.podChanged(key, before, after),
+    onChange(key, before, after) {
+      aggregator.podChanged(key, before, after);
+      unwell.podChanged(key, after);
+    },
     onHealth,
   });
   const budgets = watchResource<RawBudget, Budget>({

@@ -3,12 +3,13 @@ import { constants, setPriority } from "node:os";
 import { parentPort, workerData, type MessagePort } from "node:worker_threads";
 import { systemClock as clock } from "../../support/clock.js";
 import { WorkloadAggregator } from "../summary/aggregator.js";
+import { UnwellPods } from "../summary/unwell-pods.js";
 import { reportChanges } from "./report.js";
 import type { Credentials } from "../../cluster/api/credentials.js";
 import { openHttpClient } from "../../cluster/api/http-client.js";
 import type { WatchLog } from "../../cluster/watch/watch.js";
 import { feedAggregator } from "./feed-aggregator.js";
-import { NOT_LISTED, type FromThread, type ThreadData, type ToThread } from "./messages.js";
+import { NOT_LISTED, type FromThread, type Questions, type ThreadData, type ToThread } from "./messages.js";
 
 const HEARTBEAT_MS = 2000;
 
@@ -30,10 +31,20 @@ function credentials(): Promise<Credentials> {
 }
 
 let lostNodes: ReadonlySet<string> = new Set();
-const aggregator = new WorkloadAggregator({ clock, isNodeLost: (name) => lostNodes.has(name), health: NOT_LISTED });
+const isNodeLost = (name: string): boolean => lostNodes.has(name);
+const aggregator = new WorkloadAggregator({ clock, isNodeLost, health: NOT_LISTED });
+const unwell = new UnwellPods(clock, isNodeLost);
 const reportGroups = reportChanges(aggregator, clock, (report) => send({ type: "report", report }));
 
+const answers: Questions = {
+  unwellPodsOf: (workloads) => unwell.of(workloads),
+};
+
 function receive(message: ToThread): void {
+  if (message.type === "question") {
+    const answerTo = answers[message.name] as (...args: unknown[]) => unknown;
+    return send({ type: "answer", id: message.id, answer: answerTo(...message.args) });
+  }
   if (message.type === "nodes") {
     const { assigned, lost } = message;
     for (const name of [...lost, ...lostNodes])
@@ -60,7 +71,7 @@ function giveWay(): void {
 giveWay();
 const client = await openHttpClient({ ...(workerData as ThreadData), credentials });
 const log = { info: logAt("info"), warn: logAt("warn"), error: logAt("error") };
-const checkHealth = feedAggregator(aggregator, { client, clock, log });
+const checkHealth = feedAggregator(aggregator, unwell, { client, clock, log });
 setInterval(() => {
   checkHealth();
   send({ type: "alive" });

@@ -1,6 +1,6 @@
 import type { WorkloadReport } from "./report.js";
 import type { ClusterAccess, Credentials } from "../../cluster/api/credentials.js";
-import type { WatchHealth } from "../../cluster/types.js";
+import type { UnwellPod, WatchHealth } from "../../cluster/types.js";
 import type { WatchLog } from "../../cluster/watch/watch.js";
 
 /** What both threads assume until the first report. */
@@ -8,7 +8,13 @@ export const NOT_LISTED: WatchHealth = { state: "unsynced", message: "/api/v1/po
 
 export type ThreadData = Omit<ClusterAccess, "credentials">;
 
+/** What the main thread may ask. Arguments and answers are copied, so both should be small. */
+export interface Questions {
+  unwellPodsOf(workloads: readonly string[]): readonly UnwellPod[];
+}
+
 export type ToThread =
+  | { readonly type: "question"; readonly id: number; readonly name: keyof Questions; readonly args: unknown[] }
   | {
       readonly type: "nodes";
       /** The Nodes of each group whose Nodes have changed. */
@@ -20,6 +26,7 @@ export type ToThread =
   | { readonly type: "no-credentials"; readonly id: number; readonly cause: string };
 
 export type FromThread =
+  | { readonly type: "answer"; readonly id: number; readonly answer: unknown }
   | { readonly type: "report"; readonly report: WorkloadReport }
   // A thread that is stuck cannot say that its watches have gone stale.
   | { readonly type: "alive" }

@@ -5,7 +5,7 @@ import { packagePath } from "../../support/package-path.js";
 import { messageOf, plainText } from "../../support/text.js";
 import type { WorkloadReport } from "./report.js";
 import type { ClusterAccess } from "../../cluster/api/credentials.js";
-import type { FromThread, ThreadData, ToThread } from "./messages.js";
+import type { FromThread, Questions, ThreadData, ToThread } from "./messages.js";
 
 const ENTRY = packagePath("dist/workloads/thread/main.js");
 // Half of V8's own, and room enough for a page of pods to die young.
@@ -14,6 +14,8 @@ const STALLED_AFTER_MS = 10_000;
 const FIRST_RESTART_MS = 1000;
 // Each start lists every pod, which is heavy work for the API server.
 const LONGEST_RESTART_MS = 5 * 60_000;
+
+export const NO_ANSWER = "the thread that watches pods does not answer";
 
 export interface PodThreadOptions {
   readonly access: ClusterAccess;
@@ -35,6 +37,11 @@ export interface PodThreadListener {
 
 export interface PodThread {
   send(message: ToThread): void;
+  /** Rejects if the thread is gone or silent, or becomes so before it answers. */
+  ask<Name extends keyof Questions>(
+    name: Name,
+    ...args: Parameters<Questions[Name]>
+  ): Promise<ReturnType<Questions[Name]>>;
   stop(): void;
 }
 
@@ -46,6 +53,13 @@ export function runPodThread(options: PodThreadOptions, listener: PodThreadListe
   let isStalled = false;
   /** Of the wait for the thread's next word, or for its restart. */
   let cancelTimer: (() => void) | undefined;
+  const unanswered = new Map<number, { resolve(answer: unknown): void; reject(error: Error): void }>();
+  let lastId = 0;
+
+  function giveUpOnAnswers(): void {
+    for (const question of unanswered.values()) question.reject(new Error(NO_ANSWER));
+    unanswered.clear();
+  }
 
   function start(): void {
     const workerData: ThreadData = { server: access.server, proxyUrl: access.proxyUrl };
@@ -64,6 +78,7 @@ export function runPodThread(options: PodThreadOptions, listener: PodThreadListe
   }
 
   function setStalled(stalled: boolean): void {
+    if (stalled) giveUpOnAnswers();
     if (stalled !== isStalled) listener.stalled((isStalled = stalled));
   }
 
@@ -75,6 +90,10 @@ export function runPodThread(options: PodThreadOptions, listener: PodThreadListe
     if (message.type === "report") return listener.reported(message.report);
     if (message.type === "log") return log[message.level](message.fields, message.message);
     const { id } = message;
+    if (message.type === "answer") {
+      unanswered.get(id)?.resolve(message.answer);
+      return void unanswered.delete(id);
+    }
     void access
       .credentials()
       .then(
@@ -88,6 +107,7 @@ export function runPodThread(options: PodThreadOptions, listener: PodThreadListe
     const cause = plainText(messageOf(error));
     cancelTimer?.();
     current = undefined;
+    giveUpOnAnswers();
     log.error({ cause }, "the thread that watches pods failed");
     listener.failed(cause);
     cancelTimer = clock.after(backoffMs(++failures, FIRST_RESTART_MS, LONGEST_RESTART_MS), () => {
@@ -99,7 +119,14 @@ export function runPodThread(options: PodThreadOptions, listener: PodThreadListe
   start();
   return {
     send: (message) => current?.postMessage(message),
+    ask: (name, ...args) =>
+      new Promise((resolve, reject) => {
+        if (!current || isStalled) return reject(new Error(NO_ANSWER));
+        unanswered.set(++lastId, { resolve, reject });
+        current.postMessage({ type: "question", id: lastId, name, args } satisfies ToThread);
+      }),
     stop() {
+      giveUpOnAnswers();
       cancelTimer?.();
       void current?.terminate();
       current = undefined;

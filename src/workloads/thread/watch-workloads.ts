@@ -2,21 +2,23 @@ import { messageOf } from "../../support/text.js";
 import { WorkloadMirror } from "./mirror.js";
 import type { WorkloadChange, Workloads } from "../types.js";
 import { NOT_LISTED } from "./messages.js";
-import { runPodThread, type PodThreadOptions } from "./run-pod-thread.js";
-import type { NodeIndex, NodeRecord, WatchHealth } from "../../cluster/types.js";
+import { NO_ANSWER, runPodThread, type PodThread, type PodThreadOptions } from "./run-pod-thread.js";
+import type { NodeIndex, NodeRecord, PodIndex, WatchHealth } from "../../cluster/types.js";
 import { worseHealth } from "../../cluster/watch/watch-freshness.js";
 
-const STALLED: WatchHealth = { state: "stale", message: "the thread that watches pods does not answer" };
+const STALLED: WatchHealth = { state: "stale", message: NO_ANSWER };
 
 export interface WatchWorkloadsOptions extends PodThreadOptions {
   readonly nodes: NodeIndex;
 }
 
+export type PodWatch = Workloads & PodIndex & Pick<PodThread, "ask" | "stop">;
+
 /**
  * Has a thread watch and summarise the pods, and answers from a copy of its summaries. Needs list and watch on pods and
  * poddisruptionbudgets in all namespaces.
  */
-export function watchWorkloads(options: WatchWorkloadsOptions): Workloads & { stop(): void } {
+export function watchWorkloads(options: WatchWorkloadsOptions): PodWatch {
   const { nodes, log } = options;
   const listeners = new Set<(change: WorkloadChange) => void>();
   const assigned = new Map<string, readonly string[]>();
@@ -84,10 +86,14 @@ export function watchWorkloads(options: WatchWorkloadsOptions): Workloads & { st
     },
   });
 
+  function currentHealth(): WatchHealth {
+    const health = worseHealth(mirror.health.pods, nodes.health);
+    return isStalled ? worseHealth(health, STALLED) : health;
+  }
+
   return {
     get health() {
-      const health = worseHealth(mirror.health.pods, nodes.health);
-      return isStalled ? worseHealth(health, STALLED) : health;
+      return currentHealth();
     },
     get budgetsHealth() {
       return mirror.health.budgets;
@@ -104,6 +110,15 @@ export function watchWorkloads(options: WatchWorkloadsOptions): Workloads & { st
     ofGroup: (groupId) => mirror.ofGroup(groupId),
     ofNode: (nodeName) => mirror.ofNode(nodeName),
     unscheduled: () => mirror.unscheduled,
+    countOn: (nodeName) => mirror.ofNode(nodeName).pods.total,
+    async unwellPodsOf(workloads) {
+      const pods = await thread.ask("unwellPodsOf", workloads);
+      // Afterwards, since the thread reports a change of health before any later answer.
+      const health = currentHealth();
+      if (health.state !== "fresh") throw new Error(`the state of pods is not known: ${health.message}`);
+      return pods;
+    },
+    ask: (name, ...args) => thread.ask(name, ...args),
     subscribe(listener) {
       listeners.add(listener);
       return () => void listeners.delete(listener);
