@@ -58,6 +58,13 @@ export function guestsToDelete<G extends Guest>(guests: readonly G[], { name, id
   throw new DriverError("conflict", `the name ${name} belongs to ${found}, ${reason}`);
 }
 
+/** The guest that a restart may reset: the first that a delete would destroy. Throws `rejected` if there is none. */
+export function guestToRestart<G extends Guest>(guests: readonly G[], machine: MachineRef, context: Context): G {
+  const [guest] = guestsToDelete(guests, machine, context);
+  if (!guest) throw new DriverError("rejected", `there is no machine named ${machine.name} to restart`);
+  return guest;
+}
+
 /** The same on every attempt, and different for every owner, group and name. */
 export function machineDigest({ owner, group, name }: Mark): Buffer {
   return createHash("sha256")
