@@ -61,7 +61,7 @@ function driverOf(name: string, driver: Settings["drivers"][string], loaded: Loa
     timeoutMs: driver.timeout,
     concurrency: driver.concurrency,
     requestsPerSecond: driver.requestsPerSecond,
-    listLagMs: driver.listLag,
+    listLagMs: driver.listLag ?? loaded.definition.defaultListLagMs ?? 0,
   };
 }
 

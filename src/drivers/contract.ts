@@ -145,6 +145,8 @@ interface DriverOfKind<Kind, Backend, Options, Spec> {
   readonly optionsSchema?: StandardSchemaV1<unknown, Options>;
   /** The same for each group's `machine`. */
   readonly machineSchema?: StandardSchemaV1<unknown, Spec>;
+  /** The `listLag` of a configuration that gives none. Default: 0. */
+  readonly defaultListLagMs?: number;
   /** Must change nothing in the backend, because `doctor` and `--dry-run` open drivers too. */
   open(options: Options, context: OpenContext): Backend | Promise<Backend>;
 }

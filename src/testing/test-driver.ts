@@ -31,7 +31,7 @@ export interface DriverTestOptions {
   readonly callTimeoutMs?: number;
   /** How long a machine may take to start or to go. Default: 14 minutes. */
   readonly settleTimeoutMs?: number;
-  /** The driver's `listLag`. Default: 0. */
+  /** The driver's `listLag`. Default: its `defaultListLagMs`, or 0. */
   readonly listLagMs?: number;
   /** With 1, no calls overlap. Default: 10. */
   readonly concurrency?: number;
@@ -53,7 +53,8 @@ const RESOURCES = { cpu: "1", memory: "1Gi", pods: "110" };
  */
 export async function testDriver(test: DriverTestOptions): Promise<DriverTestReport> {
   const { driver, userData, baseDirectory = process.cwd(), requestsPerSecond } = test;
-  const { callTimeoutMs = 5 * 60_000, settleTimeoutMs = 14 * 60_000, listLagMs = 0, concurrency = 10 } = test;
+  const { callTimeoutMs = 5 * 60_000, settleTimeoutMs = 14 * 60_000, concurrency = 10 } = test;
+  const listLagMs = test.listLagMs ?? driver?.defaultListLagMs ?? 0;
   if (!DRIVER_KINDS.includes(driver?.kind) || typeof driver.open !== "function") {
     throw new TestRefused("`driver` is not a driver: it needs `open`, and a `kind` of machines, pool or scaling-group");
   }

@@ -89,7 +89,9 @@ const driver = z.strictObject({
   timeout: timerDuration.prefault("5m").describe("The longest that one call may take."),
   concurrency: size.min(1).default(10).describe("Calls at once, over all of the driver's groups."),
   requestsPerSecond: z.number().positive().optional().describe("A limit on the rate of calls."),
-  listLag: duration().prefault("0s").describe("How long a new machine may be missing from listings."),
+  listLag: duration()
+    .optional()
+    .describe("How long a new machine may be missing from listings. Default: the driver's own, or 0s."),
 });
 
 const autoscaling = z.strictObject({

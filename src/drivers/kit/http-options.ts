@@ -1,4 +1,5 @@
 import { X509Certificate } from "node:crypto";
+import { createSecureContext } from "node:tls";
 import { z } from "zod";
 import { isLoopback } from "../../support/is-loopback.js";
 
@@ -17,4 +18,50 @@ export function isCertificate(pem: string): boolean {
 /** Whether a secret may be sent there: over TLS, or without leaving this host. */
 export function isSafeForSecrets({ protocol, hostname }: URL): boolean {
   return protocol === "https:" || (protocol === "http:" && isLoopback(hostname.replace(/^\[|\]$/g, "")));
+}
+
+/** The URL of an API that is sent secrets. The example goes into the message. */
+export function apiUrl(example: string): z.ZodString {
+  return z.string().superRefine((text, context) => {
+    const url = URL.canParse(text) ? new URL(text) : undefined;
+    if (!url || !isSafeForSecrets(url)) {
+      context.addIssue(`must be an https URL, such as ${example}`);
+    } else if (url.username || url.password || url.search || url.hash) {
+      context.addIssue("must hold no credentials, query or fragment");
+    }
+  });
+}
+
+const HOW_TO_GIVE = "in PEM; to read a file, write { file: PATH }";
+const certificate = z.string().refine(isCertificate, `must be a certificate ${HOW_TO_GIVE}`);
+const privateKey = z.string().refine((pem) => pem.includes("PRIVATE KEY-----"), `must be a private key ${HOW_TO_GIVE}`);
+
+/** How a server is trusted. */
+export const tlsSchema = z
+  .strictObject({
+    ca: certificate.optional(),
+    fingerprint: fingerprintSchema.optional(),
+    insecure: z.boolean().optional(),
+  })
+  .refine(({ ca, fingerprint, insecure }) => !insecure || (ca ?? fingerprint) === undefined, {
+    path: ["insecure"],
+    error: "turns the check off, so it cannot go with ca or fingerprint",
+  });
+
+/** The same, with a certificate for the client. */
+export const mutualTlsSchema = tlsSchema
+  .safeExtend({ cert: certificate.optional(), key: privateKey.optional() })
+  .refine(({ cert, key }) => (cert === undefined) === (key === undefined), "needs both cert and key, or neither")
+  .refine(belongTogether, {
+    message: "key must be the unencrypted key of cert",
+    when: ({ issues }) => issues.length === 0,
+  });
+
+function belongTogether({ cert, key }: { cert?: string; key?: string }): boolean {
+  try {
+    createSecureContext({ cert, key });
+    return true;
+  } catch {
+    return false;
+  }
 }

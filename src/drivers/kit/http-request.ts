@@ -22,6 +22,8 @@ export interface HttpRequestOptions {
   readonly body?: string | Uint8Array;
   readonly signal: AbortSignal;
   readonly tls?: TlsOptions;
+  /** A Unix socket to use, without TLS, in place of the URL's host. */
+  readonly socketPath?: string;
   /** A longer response fails the call. Default: 16 MiB. */
   readonly maxBodyBytes?: number;
 }
@@ -46,21 +48,22 @@ const MAX_BODY_BYTES = 16 * 2 ** 20;
  * create unknown. Any status resolves, and no redirect is followed. An abort rejects with the signal's reason.
  */
 export async function httpRequest(url: URL, options: HttpRequestOptions): Promise<HttpResponse> {
-  const { signal, tls = {} } = options;
+  const { signal, tls = {}, socketPath } = options;
+  // Only the origin is named, because a path or a query may hold a secret.
+  const server = socketPath ?? url.origin;
   signal.throwIfAborted();
   let socket: Socket | undefined;
   let connected = false;
   try {
-    socket = dial(url, tls);
+    socket = socketPath === undefined ? dial(url, tls) : connectTcp({ path: socketPath });
     await once(socket, socket instanceof TLSSocket ? "secureConnect" : "connect", { signal });
     if (tls.fingerprint !== undefined && socket instanceof TLSSocket) checkFingerprint(socket, tls.fingerprint);
     connected = true;
     return await exchange(socket, url, options);
   } catch (cause) {
     signal.throwIfAborted();
-    // Only the origin is named, because a path or a query may hold a secret.
-    if (connected) throw new Error(`the request to ${url.origin} failed: ${messageOf(cause)}`, { cause });
-    throw new ConnectError(`cannot connect to ${url.origin}: ${messageOf(cause)}`, { cause });
+    if (connected) throw new Error(`the request to ${server} failed: ${messageOf(cause)}`, { cause });
+    throw new ConnectError(`cannot connect to ${server}: ${messageOf(cause)}`, { cause });
   } finally {
     socket?.on("error", () => {}).destroy();
   }

@@ -1,7 +1,7 @@
 import type { MachineSize } from "../../kit/hypervisor/machine-fields.js";
 import { fileStemOf, machineDigest, type Guest, type Mark } from "../../kit/hypervisor/ownership.js";
 import type { LibvirtMachine } from "./schemas.js";
-import { elementsAt, formatXml, parseXml, textAt, type XmlElement } from "./xml.js";
+import { elementsAt, formatXml, parseXml, textAt, type XmlElement } from "../../kit/xml.js";
 
 const MARK = "kubellows:machine";
 const MARK_NAMESPACE = "https://kubellows.dev/libvirt/v1";

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { messageOf } from "../../../support/text.js";
 import { duration } from "../../kit/duration-schema.js";
 import { machineFields, memoryLimitFields } from "../../kit/hypervisor/machine-fields.js";
-import { elementsAt, parseXml } from "./xml.js";
+import { elementsAt, parseXml } from "../../kit/xml.js";
 
 // XML cannot hold most control characters, even escaped.
 const name = z.string().regex(/^\P{Cc}+$/u, "must be one line of text");

@@ -3,7 +3,7 @@ import { MIB } from "../../kit/hypervisor/machine-fields.js";
 import { volumeNamesOf, type DomainMark } from "./domain-xml.js";
 import type { LibvirtMachine } from "./schemas.js";
 import { linesOf, type Command, type Virsh } from "./virsh.js";
-import { formatXml, parseXml, textAt, type XmlElement } from "./xml.js";
+import { formatXml, parseXml, textAt, type XmlElement } from "../../kit/xml.js";
 
 const FILE_POOLS = ["dir", "fs", "netfs"];
 const EXISTS = /exists already|already exists/;

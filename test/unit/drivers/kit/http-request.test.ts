@@ -1,7 +1,11 @@
 import { X509Certificate } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { join } from "node:path";
 import { expect, test } from "@jest/globals";
 import { httpRequest, retryAfterMsOf, type HttpRequestOptions } from "../../../../src/drivers/kit/http-request.js";
 import { certificateAuthority } from "../../../support/certificates.js";
+import { scratchDirectory } from "../../../support/scratch.js";
 import { listen } from "../../../support/wire-server.js";
 
 const get = (url: string, options: Partial<HttpRequestOptions> = {}) =>
@@ -11,6 +15,15 @@ test("a body and headers go both ways", async () => {
   const { url } = await listen((request, response) => request.pipe(response.writeHead(418, { Seen: request.url })));
   const response = await get(`${url}?a=1`, { method: "POST", body: "ünï" });
   expect(response).toMatchObject({ status: 418, body: "ünï", headers: { seen: "/hook?a=1" } });
+});
+
+test("a request goes through a Unix socket, and one that is missing is named", async () => {
+  const socketPath = join(scratchDirectory(), "api.sock");
+  await expect(get("http://localhost/", { socketPath })).rejects.toThrow(`cannot connect to ${socketPath}`);
+  const server = createServer((request, response) => response.end(request.url)).listen(socketPath);
+  await once(server, "listening");
+  const response = await get("http://localhost/1.0?a=1", { socketPath }).finally(() => server.close());
+  expect(response.body).toBe("/1.0?a=1");
 });
 
 test("a server that is not trusted sees no request", async () => {

@@ -2,7 +2,7 @@ import { expect, it } from "@jest/globals";
 import fc from "fast-check";
 import { formatDomain, parseDomain } from "../../../../../src/drivers/built-in/libvirt/domain-xml.js";
 import { machineSchema } from "../../../../../src/drivers/built-in/libvirt/schemas.js";
-import { elementsAt, parseXml, textAt } from "../../../../../src/drivers/built-in/libvirt/xml.js";
+import { elementsAt, parseXml, textAt } from "../../../../../src/drivers/kit/xml.js";
 
 const size = { cpus: 2, memoryMib: 512, diskMib: 0 };
 const mark = { owner: "prod", group: "workers", name: "n1", pool: "default" };

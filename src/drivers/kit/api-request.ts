@@ -1,0 +1,48 @@
+import { z } from "zod";
+import { DriverError } from "../driver-error.js";
+import {
+  ConnectError,
+  httpRequest,
+  retryAfterMsOf,
+  type HttpRequestOptions,
+  type HttpResponse,
+} from "./http-request.js";
+
+/**
+ * A request to a backend. It throws `unavailable` if the backend has certainly not acted: it could not be reached, or
+ * it limits the rate. Every other status is the caller's to judge, since even a 503 can follow a create that worked.
+ */
+export async function apiRequest(url: URL, options: HttpRequestOptions): Promise<HttpResponse> {
+  const response = await httpRequest(url, options).catch((error: unknown) => {
+    throw error instanceof ConnectError ? new DriverError("unavailable", error.message, { cause: error }) : error;
+  });
+  if (response.status !== 429) return response;
+  const retryAfterMs = retryAfterMsOf(response.headers);
+  throw new DriverError("unavailable", `${options.socketPath ?? url.origin} limits the rate of requests`, {
+    retryAfterMs,
+  });
+}
+
+/** Throws unless the body is JSON of that shape. It quotes none of the body, which may hold secrets. */
+export function parseJsonAnswer<T>(schema: z.ZodType<T>, body: string, subject: string): T {
+  let value: unknown;
+  try {
+    value = JSON.parse(body);
+  } catch {
+    throw new Error(`${subject} is not JSON`);
+  }
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const faults = result.error.issues
+    .slice(0, 3)
+    .map(({ path, message }) => `${z.core.toDotPath(path) || "the whole"}: ${message}`);
+  throw new Error(`${subject} is malformed: ${faults.join("; ")}`);
+}
+
+/** A tag that makes each value of a path one segment of it. */
+export function path(literals: TemplateStringsArray, ...values: (string | number)[]): string {
+  // A URL resolves these even when their dots are escaped.
+  const dots = values.find((value) => value === "." || value === "..");
+  if (dots !== undefined) throw new DriverError("rejected", `"${dots}" cannot be a name or an id`);
+  return String.raw(literals, ...values.map(encodeURIComponent));
+}
