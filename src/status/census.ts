@@ -56,6 +56,9 @@ export interface Census {
   /** Have joined, and are not ready now. */
   readonly notReady: readonly MemberView[];
   readonly troubled: readonly MemberView[];
+  readonly retiring: readonly MemberView[];
+  readonly held: number;
+  readonly cordoned: number;
 }
 
 export function takeCensus(view: GroupView, nodeIndex: NodeIndex | undefined): Census {
@@ -67,17 +70,21 @@ export function takeCensus(view: GroupView, nodeIndex: NodeIndex | undefined): C
   const failed: MemberView[] = [];
   const notReady: MemberView[] = [];
   const troubled: MemberView[] = [];
-  let outdated = 0;
+  const retiring: MemberView[] = [];
+  const marks = { outdated: 0, held: 0, cordoned: 0 };
   for (const member of view.members) {
     phases[member.phase]++;
     if (member.trouble !== undefined) troubled.push(member);
+    if (member.retiring) retiring.push(member);
     if (member.phase === "deleting") continue;
     const standing = standingOf(member, view, nodeIndex);
     nodes.total++;
     if (standing.ready) nodes.ready++;
     else if (member.phase === "joined") notReady.push(member);
     if (member.phase === "failed") failed.push(member);
-    if (member.outdated) outdated++;
+    if (member.outdated) marks.outdated++;
+    if (member.held) marks.held++;
+    if (member.cordoned) marks.cordoned++;
     if (standing.podNode !== undefined) podNodes.push(standing.podNode);
     if (standing.blocker) blockers.push(standing.blocker);
     allocatable.cpu += standing.allocatable.cpu;
@@ -85,9 +92,9 @@ export function takeCensus(view: GroupView, nodeIndex: NodeIndex | undefined): C
     allocatable.gpu += standing.allocatable.gpu;
   }
   // Messages name the first of each, and must not change with the order of the members.
-  for (const members of [failed, notReady, troubled]) members.sort((a, b) => (a.name < b.name ? -1 : 1));
+  for (const members of [failed, notReady, troubled, retiring]) members.sort((a, b) => (a.name < b.name ? -1 : 1));
   blockers.sort((a, b) => (a.workload.name < b.workload.name ? -1 : 1));
   // Adding fractions of a core leaves noise in the last digits.
   allocatable.cpu = Math.round(allocatable.cpu * 1000) / 1000;
-  return { nodes, phases, outdated, allocatable, podNodes, blockers, failed, notReady, troubled };
+  return { nodes, phases, ...marks, allocatable, podNodes, blockers, failed, notReady, troubled, retiring };
 }

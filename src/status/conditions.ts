@@ -1,9 +1,10 @@
 import type { WatchHealth } from "../cluster/types.js";
-import type { GroupView } from "../groups/types.js";
+import type { GroupView, Obstacle } from "../groups/types.js";
 import { plural } from "../support/text.js";
 import type { Census } from "./census.js";
 import type { Condition, Load, MemberStatus } from "./types.js";
-import { describeFinding, needsAttention } from "./wording.js";
+import { growthObstacleOf } from "./growth.js";
+import { describeFinding, needsAttention, reasonFrom } from "./wording.js";
 
 /** A condition before it has been compared with the previous one. */
 export type Verdict = Omit<Condition, "lastTransitionTime">;
@@ -29,6 +30,10 @@ export function groupVerdicts(view: GroupView, census: Census, load: Load, watch
     { type: "MachinesReady", ...(notLoaded ?? machinesReady(census, watches)) },
     { type: "WorkloadsHealthy", ...(notLoaded ?? workloadsHealthy(load, watches)) },
     { type: "Drainable", ...(notLoaded ?? drainable(load, watches)) },
+    { type: "UpToDate", ...(notLoaded ?? unless(view.rollout, "AllCurrent")) },
+    { type: "CanGrow", ...(notLoaded ?? unless(growthObstacleOf(view), "HasRoom")) },
+    // A group that cannot load may well know why it is stalled.
+    { type: "Operational", ...(!view.stalled && notLoaded ? notLoaded : unless(view.stalled, "Working")) },
   ];
 }
 
@@ -59,10 +64,8 @@ export function timestamp(time: number): string {
   return `${new Date(time).toISOString().slice(0, 19)}Z`;
 }
 
-/** "out-of-capacity" as "OutOfCapacity". Classes and codes come from outside, and a reason must be one token. */
-export function reasonFrom(text: string): string {
-  const words = text.slice(0, 128).match(/[A-Za-z][A-Za-z0-9]*/g) ?? ["Other"];
-  return words.map((word) => word.charAt(0).toUpperCase() + word.slice(1)).join("");
+function unless(obstacle: Obstacle | undefined, reasonIfNone: string): Answer {
+  return obstacle ? no(obstacle.reason, obstacle.message) : yes(reasonIfNone);
 }
 
 function driverReachable({ driver }: GroupView): Answer {

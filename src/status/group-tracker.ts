@@ -8,6 +8,7 @@ import type { Workloads, WorkloadSummary } from "../workloads/types.js";
 import { standingOf, takeCensus, type Census, type Standing } from "./census.js";
 import { groupVerdicts, stampConditions, timestamp, type Watches } from "./conditions.js";
 import type { DebugLines } from "./debug-lines.js";
+import { boundsOf } from "./growth.js";
 import { logConditionChanges, logProblemChanges } from "./log-changes.js";
 import { renderDebugLines } from "./render-debug-lines.js";
 import { withSample } from "./size-history.js";
@@ -36,6 +37,9 @@ export class GroupTracker {
   summary: GroupSummary;
   debug: DebugLines;
   history: readonly SizeSample[] = [];
+  waitingPods = 0;
+  /** Members since this replica took charge. */
+  readonly totals = { created: 0, failed: 0, removed: 0 };
   readonly #sources: Sources;
   #status: GroupStatus | undefined;
   #statusIsCurrent = false;
@@ -100,8 +104,7 @@ export class GroupTracker {
       id: view.config.id,
       driver: view.config.driver,
       kind: view.kind,
-      minSize: view.config.minSize,
-      maxSize: view.maxSize,
+      ...boundsOf(view),
       targetSize: view.targetSize,
       paused: view.config.paused,
       notLoaded: view.notLoaded,
@@ -109,6 +112,8 @@ export class GroupTracker {
       nodes: census.nodes,
       outdated: census.outdated,
       unmatched: view.unmatched,
+      idleHosts: view.idleHosts,
+      waitingPods: this.waitingPods,
       ...load,
     };
   }
@@ -139,6 +144,10 @@ export class GroupTracker {
       requestedAt: timestamp(member.requestedAt),
       joinedAt: member.joinedAt === undefined ? undefined : timestamp(member.joinedAt),
       outdated: member.outdated,
+      held: member.held,
+      cordoned: member.cordoned,
+      retiring: member.retiring,
+      address: member.address,
       failure: member.failure,
       trouble: member.trouble,
       ...loadOf(pods, standing.allocatable, standing.blocker ? [standing.blocker] : []),

@@ -1,17 +1,23 @@
 import { isDeepStrictEqual } from "node:util";
 import type { NodeRecord } from "../cluster/types.js";
-import type { GroupReader, MemberView } from "../groups/types.js";
+import type { GroupEvent, GroupReader, MemberView } from "../groups/types.js";
 import type { Clock } from "../support/clock.js";
 import type { WorkloadChange } from "../workloads/types.js";
-import type { Census } from "./census.js";
 import type { Watches } from "./conditions.js";
 import type { DebugLines } from "./debug-lines.js";
 import { GroupTracker, watchesOf, type Sources } from "./group-tracker.js";
 import { logProblemChanges } from "./log-changes.js";
-import type { GroupStatus, GroupSummary, ProblemStatus, SizeSample, Status } from "./types.js";
+import type { GroupStatus, ProblemStatus, SizeSample, Status, UnscheduledStatus } from "./types.js";
 
 const NO_LINES: DebugLines = { full: "", brief: "" };
 const NODE_BURST_MS = 100;
+const COUNTED: Partial<Record<GroupEvent["type"], keyof GroupTracker["totals"]>> = {
+  MemberAdded: "created",
+  MemberFailed: "failed",
+  MemberRemoved: "removed",
+};
+
+export type GroupFigures = Readonly<Pick<GroupTracker, "view" | "summary" | "census" | "totals">>;
 
 export interface StatusListener {
   /** Something may have changed: in that group (which may be gone), or among the unscheduled pods if there is none. */
@@ -29,7 +35,8 @@ export class StatusModel {
   readonly #subscriptions: (() => void)[];
   readonly #changedNodes = new Set<string>();
   #cancelNodeBurst: (() => void) | undefined;
-  #unscheduled: readonly ProblemStatus[] = [];
+  #problems: readonly ProblemStatus[] = [];
+  #unscheduled: readonly UnscheduledStatus[] = [];
 
   constructor({ groups, ...sources }: Sources & { readonly groups: GroupReader }) {
     this.clock = sources.clock;
@@ -39,6 +46,7 @@ export class StatusModel {
     this.#readUnscheduled();
     this.#subscriptions = [
       groups.subscribe((groupId) => this.#track(groupId)),
+      groups.onEvent((event) => this.#count(event)),
       sources.workloads.subscribe((change) => this.#workloadsChanged(change)),
     ];
     const unsubscribe = sources.nodes?.subscribe({
@@ -64,7 +72,7 @@ export class StatusModel {
   }
 
   /** Every group without its members, at no cost for each of them. */
-  summaries(): { readonly summary: GroupSummary; readonly census: Census }[] {
+  summaries(): GroupFigures[] {
     return [...this.#trackers.values()];
   }
 
@@ -77,7 +85,7 @@ export class StatusModel {
   }
 
   /** The same object until something in it changes. */
-  unscheduled(): readonly ProblemStatus[] {
+  unscheduled(): readonly UnscheduledStatus[] {
     return this.#unscheduled;
   }
 
@@ -121,6 +129,12 @@ export class StatusModel {
     return tracker;
   }
 
+  #count({ groupId, type }: GroupEvent): void {
+    const total = COUNTED[type];
+    const tracker = total && this.#track(groupId);
+    if (tracker) tracker.totals[total]++;
+  }
+
   #workloadsChanged({ groupIds, unscheduled, health }: WorkloadChange): void {
     this.#resummarise(health ? this.#trackers.keys() : groupIds);
     if (unscheduled) this.#readUnscheduled();
@@ -135,9 +149,10 @@ export class StatusModel {
 
   #readUnscheduled(): void {
     const problems = this.#sources.workloads.unscheduled();
-    if (isDeepStrictEqual(problems, this.#unscheduled)) return;
-    logProblemChanges(this.#sources.log, this.#unscheduled, problems);
-    this.#unscheduled = problems;
+    if (isDeepStrictEqual(problems, this.#problems)) return;
+    logProblemChanges(this.#sources.log, this.#problems, problems);
+    this.#problems = problems;
+    this.#unscheduled = problems.map((problem) => ({ ...problem, groups: [] }));
     this.#notify();
   }
 

@@ -4,7 +4,8 @@ import { plainText, plural } from "../support/text.js";
 import type { Census } from "./census.js";
 import type { DebugLines } from "./debug-lines.js";
 import type { BlockerStatus, GroupSummary, ProblemStatus } from "./types.js";
-import { describeFinding } from "./wording.js";
+import { growthObstacleOf } from "./growth.js";
+import { boundsNotes, describeFinding, describeRetiring } from "./wording.js";
 
 const FULL_BYTES = 2048;
 const BRIEF_BYTES = 256;
@@ -47,23 +48,37 @@ function podsPart({ pods }: GroupSummary, { state }: WatchHealth): string {
 }
 
 /** Worst first. Pods that are merely starting or stopping are left out: the counts show them. */
-function itemsOf({ driver, notLoaded }: GroupView, census: Census, group: GroupSummary): Item[] {
-  const { failed, notReady, troubled } = census;
+function itemsOf(view: GroupView, census: Census, group: GroupSummary): Item[] {
+  const { driver, notLoaded, stalled, rollout, lastFailure } = view;
+  const { failed, notReady, troubled, retiring } = census;
+  const cannotGrow = group.waitingPods > 0 ? growthObstacleOf(view) : undefined;
+  const [leaving] = retiring;
   const problems = (severity: string): Item[] => group.problems.filter((problem) => problem.severity === severity);
   const when = (applies: boolean, item: Item): Item[] => (applies ? [item] : []);
   const members = (some: readonly unknown[]): string => plural(some.length, "member");
   const failure = failed[0]?.failure;
   return [
     ...(driver.state === "failing" ? [`error driver failing (${driver.message})`] : []),
+    ...(stalled ? [`error stalled (${stalled.reason}: ${stalled.message})`] : []),
     ...when(notLoaded !== undefined, `warning not loaded (${notLoaded})`),
     ...when(failed.length > 0, `error ${members(failed)} failed (${failure?.code}: ${failure?.message})`),
+    ...(lastFailure && failed.length === 0 ? [`error cannot grow (${lastFailure.code}: ${lastFailure.message})`] : []),
+    ...when(rollout?.reason === "Halted", `error rollout halted (${rollout?.message})`),
+    ...(cannotGrow ? [`warning ${plural(group.waitingPods, "pod")} waiting, cannot grow (${cannotGrow.reason})`] : []),
     ...problems("error"),
     ...when(notReady.length > 0, `warning ${members(notReady)} not ready (${notReady[0]?.name})`),
     ...when(troubled.length > 0, `warning ${members(troubled)} in trouble (${troubled[0]?.trouble})`),
     ...problems("warning"),
     ...when(group.unmatched.length > 0, `warning ${plural(group.unmatched.length, "unmatched machine")}`),
+    ...when(rollout?.reason === "Blocked", `warning rollout blocked (${rollout?.message})`),
     ...group.blockers,
+    ...(leaving?.retiring
+      ? [`info ${members(retiring)} retiring (${leaving.name}: ${describeRetiring(leaving.retiring)})`]
+      : []),
     ...when(group.outdated > 0, `info ${plural(group.outdated, "member")} outdated`),
+    ...when(census.held > 0, `info ${plural(census.held, "member")} held`),
+    ...when(census.cordoned > 0, `info ${plural(census.cordoned, "member")} cordoned`),
+    ...boundsNotes(group).map((note) => `info ${note}`),
   ];
 }
 

@@ -23,6 +23,20 @@ export interface ProblemStatus extends Finding {
   readonly container: string;
 }
 
+/** Whether a new node of one group would take a waiting pod. */
+export interface GroupVerdict {
+  readonly id: string;
+  /** `Fits`, `Taint`, `NodeSelector`, `TooLarge`, `Volume`, `AtMaxSize`, `Paused` or `Failing`. */
+  readonly reason: string;
+  readonly message: string;
+}
+
+/** The pods of one workload that have no node. */
+export interface UnscheduledStatus extends ProblemStatus {
+  /** For the first of `examplePods`, the most promising group first. Empty until it has been judged. */
+  readonly groups: readonly GroupVerdict[];
+}
+
 export interface BlockerStatus extends Finding {
   readonly reason: string;
 }
@@ -61,16 +75,39 @@ export interface MemberStatus extends Load {
   readonly requestedAt: string;
   readonly joinedAt?: string;
   readonly outdated: boolean;
+  /** An operator has put `kubellows.dev/hold` on its Node. */
+  readonly held: boolean;
+  readonly cordoned: boolean;
+  /** Set while kubellows replaces, repairs or removes it. The message says what it waits for. */
+  readonly retiring?: { readonly reason: string; readonly step: string; readonly message?: string };
+  /** Its static address. */
+  readonly address?: string;
   readonly failure?: { readonly code: string; readonly message: string };
   readonly trouble?: string;
+}
+
+/** A pool's host that is no member and is not running. */
+export interface IdleHostStatus {
+  readonly name: string;
+  readonly nodeName?: string;
+  readonly state: string;
+  /** Why it would not be switched on. */
+  readonly obstacle?: string;
 }
 
 export interface GroupSummary extends Load {
   readonly id: string;
   readonly driver: string;
   readonly kind: string;
+  /** The minimum in force: the configured one, or a schedule's. */
   readonly minSize: number;
+  /** The configured maximum, less when hosts or addresses are short, and more during a surge. */
   readonly maxSize: number;
+  /** Set while a schedule raises the minimum. */
+  readonly scheduledMinSize?: number;
+  /** `Hosts` or `Addresses`, while a lack of them keeps `maxSize` below the configured one. */
+  readonly maxSizeLimitedBy?: string;
+  readonly aboveMaxSize: boolean;
   readonly targetSize: number;
   readonly paused: boolean;
   /** Why the group's size is not known yet. */
@@ -81,6 +118,9 @@ export interface GroupSummary extends Load {
   /** How many of those were made from an older `machine` or `userData`. */
   readonly outdated: number;
   readonly unmatched: readonly { readonly name: string; readonly state: string; readonly reason: string }[];
+  readonly idleHosts: readonly IdleHostStatus[];
+  /** How many pods without a node would fit on a new one of this group. */
+  readonly waitingPods: number;
 }
 
 export interface GroupStatus extends GroupSummary {
@@ -89,14 +129,14 @@ export interface GroupStatus extends GroupSummary {
 
 export interface Status {
   readonly groups: readonly GroupStatus[];
-  readonly unscheduled: readonly ProblemStatus[];
+  readonly unscheduled: readonly UnscheduledStatus[];
 }
 
 /** What differs from the previous update of a watch. The first one holds everything. */
 export interface StatusUpdate<Group = GroupStatus> {
   readonly groups: readonly Group[];
   readonly removedGroups: readonly string[];
-  readonly unscheduled?: { readonly problems: readonly ProblemStatus[] };
+  readonly unscheduled?: { readonly problems: readonly UnscheduledStatus[] };
 }
 
 /** A group's size from `at` (milliseconds since the epoch) until the next sample. */

@@ -1,5 +1,13 @@
 // Phrases that every view shares. Like types.ts, this runs in the page too.
-import type { BlockerStatus, Finding, GroupSummary, MemberState, MemberStatus, ProblemStatus } from "./types.js";
+import type {
+  BlockerStatus,
+  Condition,
+  Finding,
+  GroupSummary,
+  MemberState,
+  MemberStatus,
+  ProblemStatus,
+} from "./types.js";
 
 /** "Deployment shop/api", "Node worker-1". */
 export function workloadName({ workload: { kind, namespace, name } }: Finding): string {
@@ -43,9 +51,52 @@ export function describeAge(ageMs: number): string {
   return seconds < 48 * 3600 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
 }
 
-/** The most pressing thing to say about a member, or nothing. */
-export function memberNote({ failure, trouble, problems, blockers, outdated }: MemberStatus): string {
-  if (failure) return `${failure.code}: ${failure.message}`;
-  const finding = problems.find(needsAttention) ?? blockers[0];
-  return trouble ?? (finding ? describeFinding(finding) : outdated ? "outdated" : "");
+/** "out-of-capacity" as "OutOfCapacity". Classes and codes come from outside, and a reason must be one token. */
+export function reasonFrom(text: string): string {
+  const words = text.slice(0, 128).match(/[A-Za-z][A-Za-z0-9]*/g) ?? ["Other"];
+  return words.map((word) => word.charAt(0).toUpperCase() + word.slice(1)).join("");
+}
+
+/** "Outdated, Draining: budget db allows no disruption". */
+export function describeRetiring({ reason, step, message }: NonNullable<MemberStatus["retiring"]>): string {
+  return `${reason}, ${step}${message ? `: ${message}` : ""}`;
+}
+
+/** All that there is to say about a member, the most pressing first. Of its problems and blockers, the first of each. */
+export function memberNotes(member: MemberStatus): string[] {
+  const { failure, trouble, retiring, blockers } = member;
+  const first = (findings: readonly (ProblemStatus | BlockerStatus)[]): string | undefined =>
+    findings[0] && describeFinding(findings[0]) + (findings.length > 1 ? `, and ${findings.length - 1} more` : "");
+  return [
+    failure && `${failure.code}: ${failure.message}`,
+    trouble,
+    retiring && `retiring (${describeRetiring(retiring)})`,
+    member.held && "held",
+    member.cordoned && "cordoned",
+    member.outdated && "outdated",
+    first(member.problems.filter(needsAttention)),
+    first(blockers),
+  ].filter((note) => typeof note === "string");
+}
+
+export function memberNote(member: MemberStatus): string {
+  return memberNotes(member).join("; ");
+}
+
+/** Why a group's bounds are not simply the configured ones. */
+export function boundsNotes(group: GroupSummary): string[] {
+  const { scheduledMinSize, maxSizeLimitedBy, aboveMaxSize, targetSize, maxSize } = group;
+  return [
+    aboveMaxSize && `above its maximum, with ${targetSize} members`,
+    scheduledMinSize !== undefined && `a schedule raises its minimum to ${scheduledMinSize}`,
+    maxSizeLimitedBy !== undefined && `its usable ${maxSizeLimitedBy.toLowerCase()} limit it to ${maxSize}`,
+  ].filter((note) => typeof note === "string");
+}
+
+/** The reasons for which a condition is False in the ordinary course of things. */
+const ROUTINE_REASONS = ["Provisioning", "AtMaxSize", "NoHosts", "Paused", "Outdated", "Replacing", "OutsideWindow"];
+
+/** Whether a condition is False, though nothing has gone wrong. */
+export function isRoutine({ status, reason }: Condition): boolean {
+  return status === "False" && ROUTINE_REASONS.includes(reason);
 }

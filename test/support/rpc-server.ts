@@ -25,7 +25,7 @@ export function memberView(name: string, overrides: Partial<MemberView> = {}): M
 export function groupView(group: Partial<GroupConfig> = {}, overrides: Partial<GroupView> = {}): GroupView {
   const config = groupConfig(group);
   const members = overrides.members ?? [];
-  const sizes = { targetSize: members.length, maxSize: config.maxSize };
+  const sizes = { targetSize: members.length, minSize: config.minSize, maxSize: config.maxSize };
   return { config, kind: "machines", ...sizes, members, unmatched: [], driver: { state: "reachable" }, ...overrides };
 }
 

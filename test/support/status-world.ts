@@ -1,5 +1,5 @@
 import type { NodeIndex, NodeListener, NodeRecord, WatchHealth } from "../../src/cluster/types.js";
-import type { GroupReader, GroupView, MemberView } from "../../src/groups/types.js";
+import type { GroupEvent, GroupReader, GroupView, MemberView } from "../../src/groups/types.js";
 import { StatusModel } from "../../src/status/model.js";
 import type { Clock } from "../../src/support/clock.js";
 import { EMPTY_SUMMARY } from "../../src/workloads/summary/empty-summary.js";
@@ -14,7 +14,16 @@ export function member(name: string, overrides: Partial<MemberView> = {}): Membe
   const requestedAt = Date.UTC(2029, 11, 31);
   const ids = { name, machineName: name, nodeName: name, instanceId: `lab://${name}` };
   const states = { phase: "joined", instanceState: "running", machineState: "running", nodeReady: true } as const;
-  return { ...ids, ...states, requestedAt, joinedAt: requestedAt + 60_000, outdated: false, ...overrides };
+  return {
+    ...ids,
+    ...states,
+    requestedAt,
+    joinedAt: requestedAt + 60_000,
+    outdated: false,
+    held: false,
+    cordoned: false,
+    ...overrides,
+  };
 }
 
 /** A member that has no Node yet. */
@@ -50,6 +59,8 @@ class ScriptedGroups implements GroupReader {
   readonly #views = new Map<string, GroupView>();
   readonly #listeners = new Set<(groupId: string) => void>();
 
+  readonly #eventListeners = new Set<(event: GroupEvent) => void>();
+
   views = () => [...this.#views.values()];
   view = (groupId: string) => this.#views.get(groupId);
   groupOfNode = () => undefined;
@@ -59,12 +70,23 @@ class ScriptedGroups implements GroupReader {
     return () => void this.#listeners.delete(listener);
   }
 
+  onEvent(listener: (event: GroupEvent) => void) {
+    this.#eventListeners.add(listener);
+    return () => void this.#eventListeners.delete(listener);
+  }
+
+  announce(groupId: string, type: GroupEvent["type"], overrides: Partial<GroupEvent> = {}) {
+    for (const listener of this.#eventListeners)
+      listener({ groupId, type, at: 0, reason: "", message: "", ...overrides });
+  }
+
   /** Replaces the group's view with a healthy one of these members. */
   set(id: string, members: readonly MemberView[], overrides: Partial<GroupView> = {}) {
-    const config = this.view(id)?.config ?? groupConfig({ id });
+    const config = overrides.config ?? this.view(id)?.config ?? groupConfig({ id });
     const targetSize = members.filter(({ phase }) => phase !== "deleting").length;
-    const rest = { kind: "machines", maxSize: 10, unmatched: [], driver: { state: "reachable" } } as const;
-    this.#views.set(id, { config, targetSize, members, ...rest, ...overrides });
+    const rest = { kind: "machines", unmatched: [], driver: { state: "reachable" } } as const;
+    const bounds = { minSize: config.minSize, heldMinimum: config.minSize, maxSize: config.maxSize };
+    this.#views.set(id, { config, targetSize, members, idleHosts: [], ...bounds, ...rest, ...overrides });
     for (const listener of this.#listeners) listener(id);
   }
 

@@ -27,6 +27,8 @@ spec:
         - { name: Outdated, type: boolean, jsonPath: .status.outdated, priority: 1 }
         - { name: Instance, type: string, jsonPath: .status.instanceId, priority: 1 }
         - { name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason', priority: 1 }
+        - { name: Retiring, type: string, jsonPath: .status.retiring.step }
+        - { name: Held, type: boolean, jsonPath: .status.held, priority: 1 }
         - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
       schema:
         openAPIV3Schema:
@@ -51,6 +53,20 @@ spec:
                 outdated:
                   description: Made from an older machine or userData.
                   type: boolean
+                held:
+                  description: Set while its Node has the annotation kubellows.dev/hold.
+                  type: boolean
+                cordoned: { type: boolean }
+                retiring:
+                  description: Set while kubellows replaces, repairs or removes it.
+                  type: object
+                  properties:
+                    reason: { type: string }
+                    step: { type: string }
+                    message: { type: string }
+                address:
+                  description: Its static address.
+                  type: string
                 pods:
                   description: Ready pods out of all, such as 41/44. Absent while that is not known, like requested, problems and blockers.
                   type: string

@@ -25,6 +25,9 @@ spec:
         - { name: Machines, type: string, jsonPath: '.status.conditions[?(@.type=="MachinesReady")].reason' }
         - { name: Healthy, type: string, jsonPath: '.status.conditions[?(@.type=="WorkloadsHealthy")].status' }
         - { name: Drainable, type: string, jsonPath: '.status.conditions[?(@.type=="Drainable")].status' }
+        - { name: Growth, type: string, jsonPath: '.status.conditions[?(@.type=="CanGrow")].reason' }
+        - { name: Rollout, type: string, jsonPath: '.status.conditions[?(@.type=="UpToDate")].reason' }
+        - { name: Operation, type: string, jsonPath: '.status.conditions[?(@.type=="Operational")].reason' }
         - { name: Driver, type: string, jsonPath: .status.driver, priority: 1 }
         - {
             name: Reachable,
@@ -62,6 +65,24 @@ spec:
                 unmatchedMachines:
                   description: Listed machines that are no member. They are never deleted.
                   type: integer
+                scheduledMinSize:
+                  description: Set while a schedule raises the minimum.
+                  type: integer
+                maxSizeLimitedBy:
+                  description: Hosts or Addresses, while a lack of them keeps maxSize below the configured one.
+                  type: string
+                aboveMaxSize: { type: boolean }
+                idleHosts:
+                  description: How many of a pool's hosts are off.
+                  type: integer
+                unusableHosts:
+                  description: Those of them that would not be switched on, and why; at most 20.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name: { type: string }
+                      obstacle: { type: string }
                 pods:
                   description: Ready pods out of all, such as 41/44. Absent while that is not known, like requested, problems and blockers.
                   type: string
@@ -95,7 +116,7 @@ spec:
                       count: { type: integer }
                       message: { type: string }
                 conditions:
-                  description: DriverReachable, MachinesReady, WorkloadsHealthy and Drainable.
+                  description: DriverReachable, MachinesReady, WorkloadsHealthy, Drainable, UpToDate, CanGrow and Operational.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

@@ -143,11 +143,11 @@ function groupEncoder(
 ): (view: GroupView) => Buffer {
   const replies = new WeakMap<GroupView, { lines: DebugLines; bytes: Buffer }>();
   return (view) => {
-    const { id, minSize } = view.config;
+    const { id } = view.config;
     const lines = linesOf(id);
     const last = replies.get(view);
     if (last?.lines === lines) return last.bytes;
-    const bytes = reply({ id, minSize, maxSize: view.maxSize, debug: lines[size] });
+    const bytes = reply({ id, minSize: view.minSize, maxSize: view.maxSize, debug: lines[size] });
     replies.set(view, { lines, bytes });
     return bytes;
   };

@@ -25,12 +25,18 @@ export function isStarting(group: GroupSummary): boolean {
 
 /** A NodeGroup's `status`. A stored condition whose status still holds keeps its time. */
 export function nodeGroupStatus(group: GroupSummary, stored: object | undefined): object {
-  const { driver, paused, minSize, maxSize } = group;
+  const { driver, paused, minSize, maxSize, scheduledMinSize, maxSizeLimitedBy, aboveMaxSize, idleHosts } = group;
+  const unusable = idleHosts.filter(({ obstacle }) => obstacle !== undefined);
   const sizes = {
     targetSize: group.targetSize,
     readyMembers: group.nodes.ready,
     outdatedMembers: group.outdated,
     unmatchedMachines: group.unmatched.length,
+    ...present({ scheduledMinSize, maxSizeLimitedBy, aboveMaxSize: aboveMaxSize || undefined }),
+    ...(idleHosts.length > 0 && {
+      idleHosts: idleHosts.length,
+      unusableHosts: unusable.slice(0, MOST_FINDINGS).map(({ name, obstacle }) => ({ name, obstacle })),
+    }),
   };
   const conditions = stampConditions(group.conditions, [...conditionsIn(stored), ...group.conditions], 0);
   return {
@@ -54,13 +60,20 @@ export function groupMemberStatus(
 ): object {
   const { phase, instanceId, machineName, machineState, nodeName, requestedAt, joinedAt, outdated } = member;
   const facts = { phase, instanceId, machineName, machineState, nodeName, requestedAt, joinedAt, outdated };
+  const { held, cordoned, retiring, address } = member;
+  const marks = { held: held || undefined, cordoned: cordoned || undefined, retiring: retiring && present(retiring) };
   const conditions = stampConditions(memberVerdicts(member, watches), conditionsIn(stored), now);
   return {
     group: groupId,
-    ...Object.fromEntries(Object.entries(facts).filter(([, value]) => value !== undefined)),
+    ...present({ ...facts, ...marks, address }),
     ...loadStatus(member, podsKnown({ conditions })),
     conditions,
   };
+}
+
+/** The API server stores no undefined value, so a status with one would never equal the stored one. */
+function present(fields: object): object {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
 }
 
 /** Example pods and pods that merely start or stop are left out: each change to them would be a write. */

@@ -6,7 +6,8 @@ import { STATUS_API_VERSION, StatusCollection, type StoredResource } from "../..
 import type { MemberView } from "../../groups/types.js";
 import type { Clock } from "../../support/clock.js";
 import type { Logger } from "../../support/log.js";
-import { reasonFrom, timestamp, type Watches } from "../conditions.js";
+import { timestamp, type Watches } from "../conditions.js";
+import { reasonFrom } from "../wording.js";
 import type { StatusModel } from "../model.js";
 import { groupMemberStatus, isStarting, nodeGroupStatus, resourceNameOf } from "./resource-status.js";
 import type { GroupStatus, MemberStatus } from "../types.js";
