@@ -5,13 +5,20 @@ import { configFromSource, loadConfig } from "../config/load-config.js";
 import { parseSource } from "../config/source/parse-source.js";
 import { readText } from "../config/source/read-text.js";
 import type { GroupConfig } from "../config/types.js";
+import type { StaticAddress } from "../drivers/contract.js";
 import type { DriverConfig } from "../drivers/runtime/driver-config.js";
 import { driverGroupOf } from "../drivers/runtime/driver-group.js";
 import { createLogger } from "../support/log.js";
 import { Redactor } from "../support/redactor.js";
 import { messageOf, plainText } from "../support/text.js";
-import { describeCheck, describeEnd, hasPassed, type DriverTestProgress } from "../testing/report.js";
-import { runSuite } from "../testing/run-suite.js";
+import {
+  describeCheck,
+  describeEnd,
+  describeNotChecked,
+  hasPassed,
+  type DriverTestProgress,
+} from "../testing/report.js";
+import { checkExtent, runSuite } from "../testing/run-suite.js";
 import { withoutRealMachines } from "../testing/scopes.js";
 import { TestRefused } from "../testing/suite.js";
 
@@ -22,6 +29,8 @@ export interface DriverTestFlags {
   readonly host?: string;
   readonly hostMayBeOn?: boolean;
   readonly strict?: boolean;
+  readonly machines?: string;
+  readonly address?: readonly string[];
 }
 
 // The group's own would join the test's machines to the real cluster, where they would be given pods.
@@ -54,6 +63,11 @@ async function confirmAndRun(flags: DriverTestFlags): Promise<number> {
     );
   }
   if (group.paused) throw new TestRefused(`the group ${group.id} is paused, so its driver must not change anything`);
+  const extent = {
+    machines: flags.machines === undefined ? undefined : Number(flags.machines),
+    addresses: (flags.address ?? []).map(parseAddress),
+  };
+  checkExtent(driver.definition.kind, extent);
   print(describePlan(driver, group, flags));
   if (!flags.yes && !(await confirm())) {
     print("Nothing was changed.");
@@ -69,6 +83,7 @@ async function confirmAndRun(flags: DriverTestFlags): Promise<number> {
     group: driverGroupOf(config.clusterName, { ...group, machine }),
     host: { name: flags.host, mayBeOn: flags.hostMayBeOn ?? false },
     userData: group.userData && HARMLESS_USER_DATA,
+    ...extent,
     limits: {
       callTimeoutMs: driver.timeoutMs,
       settleTimeoutMs: group.provisionTimeoutMs,
@@ -83,8 +98,14 @@ async function confirmAndRun(flags: DriverTestFlags): Promise<number> {
     signal,
     cleanUpSignal,
   }).finally(release);
-  print(`\n${describeEnd(report)}`);
+  print(`\n${describeNotChecked(report)}\n\n${describeEnd(report)}`);
   return hasPassed(report) ? 0 : 1;
+}
+
+/** No gateway: a test machine has no business outside its own network. */
+function parseAddress(text: string): StaticAddress {
+  const [, ip = text, prefixLength] = /^(.+)\/(\d+)$/.exec(text.trim()) ?? [];
+  return { ip, prefixLength: Number(prefixLength), nameservers: [] };
 }
 
 /** The real machines are taken out before the driver's schema sees them, since it may reshape or rename them. */
@@ -116,7 +137,9 @@ function describePlan(
     pool: `switch the host ${plainText(flags.host ?? "")} on and off, and leave it as it was found`,
     "scaling-group": `grow the backend group of ${id} from 0 to 2 machines, and empty it. Nothing else may scale it meanwhile`,
   };
-  return `The driver ${name} will ${plans[kind]}.\nThis uses the live backend, under a random owner mark.`;
+  const paging =
+    flags.machines === undefined ? "" : ` To check paging, it will have ${Number(flags.machines)} machines at once.`;
+  return `The driver ${name} will ${plans[kind]}.${paging}\nThis uses the live backend, under a random owner mark.`;
 }
 
 async function confirm(): Promise<boolean> {

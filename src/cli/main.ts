@@ -102,6 +102,8 @@ driver
   .option("--yes", "do not ask before creating machines")
   .option("--host <name>", "for a pool: the host that may be switched on and off")
   .option("--host-may-be-on", "for a pool: go ahead even if that host is running")
+  .option("--machines <count>", "also check paging, with so many machines at once")
+  .option("--address <ip/prefix...>", "spare addresses to give to the test's machines")
   .option("--strict", "count warnings as failures")
   .action(async (flags: DriverTestFlags) => {
     exitCode = await (await import("./driver-test.js")).driverTest(flags);

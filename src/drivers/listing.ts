@@ -37,6 +37,10 @@ const listedMachineSchema = z.object({
   providerId: optionalText,
   nodeName: optionalText,
   systemUuid: optionalText,
+  addresses: z
+    .array(z.string().max(64))
+    .nullish()
+    .transform((addresses) => addresses ?? undefined),
   disabled: z
     .boolean()
     .nullish()

@@ -1,4 +1,4 @@
-import type { Machine } from "../drivers/contract.js";
+import type { Machine, MachineRef } from "../drivers/contract.js";
 import type { Listing } from "../drivers/listing.js";
 import { named, type Pending, type Probe } from "./probe.js";
 import type { Check } from "./suite.js";
@@ -6,7 +6,7 @@ import type { Check } from "./suite.js";
 const NAMES_SHOWN = 5;
 const IDENTIFIERS = ["id", "providerId", "nodeName", "systemUuid"] as const;
 
-export function namesOf(machines: readonly Machine[]): string {
+export function namesOf(machines: readonly MachineRef[]): string {
   const shown = machines.slice(0, NAMES_SHOWN).map((machine) => machine.name);
   return shown.join(", ") + (machines.length > NAMES_SHOWN ? ` and ${machines.length - NAMES_SHOWN} more` : "");
 }

@@ -148,6 +148,7 @@ export function poolSuite(probe: Probe, backend: PoolBackend, testHost: TestHost
       if (!listing || named(listing, host.name)[0]?.state !== found) await switchTo(found);
       disturbed = probe.busy;
     },
+    notChecked: () => ["any host but the named one", "a host that hangs, or whose controller cannot be reached"],
     leftovers: () => [
       ...(disturbed ? [`${host.name} (it was ${found} before the test)`] : []),
       ...[...followers.keys()].map((name) => `${name} (its power changed during the test)`),

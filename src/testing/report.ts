@@ -11,6 +11,8 @@ export interface DriverTestReport {
   /** The random owner mark that the run worked under. */
   readonly owner: string;
   readonly checks: readonly CheckResult[];
+  /** What a pass says nothing about, such as listings of more machines than the run had. */
+  readonly notChecked: readonly string[];
   /** What the run could not remove or put back, and a person has to. */
   readonly leftovers: readonly string[];
   /** The driver's own directory, kept because its files may be needed to remove the leftovers. */
@@ -45,6 +47,10 @@ const LABELS = { passed: "ok  ", skipped: "skip", warning: "warn", failed: "FAIL
 export function describeCheck(check: CheckResult): string {
   const heading = `${LABELS[check.outcome]}  ${check.id}: ${check.promise}`;
   return "found" in check ? `${heading}\n      Found: ${check.found}\n      Mend:  ${check.remedy}` : heading;
+}
+
+export function describeNotChecked({ notChecked }: DriverTestReport): string {
+  return ["Not checked:", ...notChecked.map((subject) => `  ${subject}`)].join("\n");
 }
 
 export function describeEnd({ checks, leftovers, keptDirectory, interrupted, owner }: DriverTestReport): string {

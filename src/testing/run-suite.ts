@@ -1,7 +1,8 @@
 import { mkdtemp, readdir, rm } from "node:fs/promises";
+import { isIP } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { CallContext, Driver, DriverGroup, DriverLog } from "../drivers/contract.js";
+import type { CallContext, Driver, DriverGroup, DriverLog, StaticAddress } from "../drivers/contract.js";
 import { driverCodeOf } from "../drivers/driver-error.js";
 import { missingFunctions } from "../drivers/kinds.js";
 import { formatDuration } from "../support/duration.js";
@@ -22,6 +23,9 @@ export interface SuiteRun {
   readonly group: Omit<DriverGroup, "namePrefix">;
   readonly host: TestHost;
   readonly userData: string | undefined;
+  readonly addresses: readonly StaticAddress[];
+  /** How many machines to have at once, for the check of paging. */
+  readonly machines: number | undefined;
   readonly limits: Limits;
   readonly strict: boolean;
   readonly log: DriverLog;
@@ -35,11 +39,15 @@ export interface SuiteRun {
 
 const MAKE_ROOM = "The backend is full, which is no fault of the driver. Make room, or test with a smaller machine.";
 
+// Kubernetes supports no more nodes, so a larger number is a slip that would cost money.
+const MOST_MACHINES = 5000;
+
 type AnyBackend = { list(context: CallContext): Promise<unknown>; close?(): void | Promise<void> };
 
 /** Opens the driver, runs the checks for its kind and cleans up. Throws `TestRefused` only before any change. */
 export async function runSuite(run: SuiteRun): Promise<DriverTestReport> {
   const { driver, limits } = run;
+  checkExtent(driver.kind, run);
   // Lets go of calls that never ended, whose timers would keep the process alive.
   const finished = new AbortController();
   const signal = AbortSignal.any([run.signal, finished.signal]);
@@ -67,7 +75,8 @@ export async function runSuite(run: SuiteRun): Promise<DriverTestReport> {
     checks.push(await runCheck(run, noLeakCheck(probe, suite)));
     const leftovers = suite.leftovers().map((leftover) => safeText(run, leftover));
     if (leftovers.length > 0 && (await readdir(directory).catch(() => [])).length > 0) keptDirectory = directory;
-    return { kind: driver.kind, owner, checks, leftovers, keptDirectory, interrupted: run.signal.aborted };
+    const notChecked = suite.notChecked();
+    return { kind: driver.kind, owner, checks, notChecked, leftovers, keptDirectory, interrupted: run.signal.aborted };
   } catch (error) {
     throw new TestRefused(safeText(run, messageOf(error)));
   } finally {
@@ -77,6 +86,27 @@ export async function runSuite(run: SuiteRun): Promise<DriverTestReport> {
     });
     await endsWithin(closing, limits.callTimeoutMs, run.cleanUpSignal);
     if (keptDirectory === undefined) await rm(directory, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+/** Throws `TestRefused` if the number of machines or the addresses make no sense for this kind of driver. */
+export function checkExtent(
+  kind: Driver["kind"],
+  { machines, addresses }: Pick<SuiteRun, "machines" | "addresses">,
+): void {
+  if (machines !== undefined) {
+    if (kind === "pool") throw new TestRefused("a pool's hosts are fixed, so the number of machines cannot be set");
+    if (!Number.isInteger(machines) || machines < 2 || machines > MOST_MACHINES) {
+      throw new TestRefused(`the number of machines must be a whole number from 2 to ${MOST_MACHINES}`);
+    }
+  }
+  if (addresses.length > 0 && kind !== "machines") throw new TestRefused(`a ${kind} driver is given no addresses`);
+  for (const [index, { ip, prefixLength }] of addresses.entries()) {
+    const bits = isIP(ip) === 4 ? 32 : 128;
+    if (isIP(ip) === 0 || !Number.isInteger(prefixLength) || prefixLength < 1 || prefixLength > bits) {
+      throw new TestRefused(`${ip} needs to be an IP address with a prefix length, such as 192.0.2.90/24`);
+    }
+    if (addresses.findIndex((other) => other.ip === ip) < index) throw new TestRefused(`${ip} is given twice`);
   }
 }
 
@@ -95,11 +125,11 @@ async function openBackend(run: SuiteRun, directory: string): Promise<AnyBackend
   return backend;
 }
 
-function suiteFor({ driver, userData, host }: SuiteRun, probe: Probe, backend: AnyBackend): Suite {
+function suiteFor({ driver, userData, addresses, machines, host }: SuiteRun, probe: Probe, backend: AnyBackend): Suite {
   // openBackend has checked that the functions are those of the kind.
-  if (driver.kind === "machines") return machinesSuite(probe, backend as never, userData);
+  if (driver.kind === "machines") return machinesSuite(probe, backend as never, { userData, addresses }, machines);
   if (driver.kind === "pool") return poolSuite(probe, backend as never, host);
-  return scalingGroupSuite(probe, backend as never);
+  return scalingGroupSuite(probe, backend as never, machines);
 }
 
 /** Stops at the first failure: a driver that has broken one promise should not be handed more machines. */

@@ -11,13 +11,22 @@ import {
   pendingRunning,
 } from "./expectations.js";
 import { named, type Pending, type Probe, type Scope } from "./probe.js";
+import { restartChecks, uncheckedRestart } from "./restart-checks.js";
 import { otherGroup, otherOwner, randomText } from "./scopes.js";
-import { LISTING_PROMISE, MissingSafeguard, TestRefused, type Check, type Suite } from "./suite.js";
+import {
+  LISTING_PROMISE,
+  MissingSafeguard,
+  PAGING_PROMISE,
+  TestRefused,
+  uncheckedPaging,
+  type Check,
+  type Suite,
+} from "./suite.js";
 
 const SIZE = 2;
 
-/** Grows an empty group to two machines, and empties it again. */
-export function scalingGroupSuite(probe: Probe, backend: ScalingGroupBackend): Suite {
+/** Grows an empty group to two machines, then to `count` if that is given, and empties it again. */
+export function scalingGroupSuite(probe: Probe, backend: ScalingGroupBackend, count?: number): Suite {
   let members: readonly Machine[] = [];
   /** The last that was seen of a group that the test has resized and not yet emptied. */
   let remains: Listing | undefined;
@@ -49,6 +58,21 @@ export function scalingGroupSuite(probe: Probe, backend: ScalingGroupBackend): S
       const found = `another ${what} is also shown ${namesOf(shared)}`;
       // The neighbour was given the same `machine`, which may name the backend's group. An empty one cannot.
       throw Object.keys(scope.group.machine ?? {}).length === 0 ? new Error(found) : new MissingSafeguard(found);
+    },
+  });
+
+  const pagingCheck = (size: number): Check => ({
+    ...PAGING_PROMISE,
+    async run() {
+      await resize(size);
+      await probe.until((listing) => {
+        remains = listing;
+        const { machines, error } = listing;
+        const listed = new Set(machines.map(({ name }) => name)).size;
+        if (listed >= size) return undefined;
+        if (error) throw new Error(`the listing reports ${error.code}: ${error.message}`, { cause: error });
+        return probe.inTime(`only ${listed} of ${size} machines are listed`);
+      });
     },
   });
 
@@ -105,6 +129,7 @@ export function scalingGroupSuite(probe: Probe, backend: ScalingGroupBackend): S
     isolationCheck("owner", otherOwner(probe.scope)),
     isolationCheck("group", otherGroup(probe.scope)),
     completeListingCheck(probe, names),
+    ...restartChecks(probe, backend, () => victim().name),
     {
       id: "resize-never-terminates",
       promise: "resize rejects a size below the number of live machines",
@@ -174,7 +199,12 @@ export function scalingGroupSuite(probe: Probe, backend: ScalingGroupBackend): S
   ];
 
   return {
-    checks,
+    checks: count === undefined ? checks : [...checks, pagingCheck(count)],
+    notChecked: () => [
+      uncheckedPaging(Math.max(count ?? 0, SIZE)),
+      uncheckedRestart(backend),
+      "that a full backend is reported as out-of-capacity",
+    ],
     async cleanUp() {
       if (!remains) return;
       const asked = new Set<string>();

@@ -14,6 +14,8 @@ export interface Suite {
   cleanUp(): Promise<void>;
   /** What is not known to be undone. */
   leftovers(): string[];
+  /** What a pass says nothing about. */
+  notChecked(): string[];
 }
 
 /** Thrown by a check for a finding that is only a warning. */
@@ -31,3 +33,15 @@ export const LISTING_PROMISE = {
     "Give every machine a name and one of the states starting, running, stopping, stopped, failed and unknown. " +
     "An owner that the backend has never seen is not an error.",
 } as const;
+
+export const PAGING_PROMISE = {
+  id: "paging",
+  promise: "list shows every machine of a large group",
+  remedy:
+    "Follow the backend's link or token until there is none: a short page need not be the last. " +
+    "Under a rate limit, wait inside the call, since a retry starts at the first page again.",
+} as const;
+
+export function uncheckedPaging(count: number): string {
+  return `a listing of more than ${count} machines: set --machines, or \`machines\`, above the backend's page size`;
+}

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { withConfigDirectory } from "../drivers/kit/config-path.js";
-import type { Driver, DriverGroup, DriverLog } from "../drivers/contract.js";
+import type { Driver, DriverGroup, DriverLog, StaticAddress } from "../drivers/contract.js";
 import { DRIVER_KINDS } from "../drivers/kinds.js";
 import { createLogger } from "../support/log.js";
 import { Redactor } from "../support/redactor.js";
@@ -21,6 +21,10 @@ export interface DriverTestOptions {
   readonly template?: DriverGroup["template"];
   /** Given to every create. Nothing here cleans up Nodes, so it should not join a cluster. */
   readonly userData?: string;
+  /** Also checks paging, with so many machines at once. Choose more than the backend lists on one page. */
+  readonly machines?: number;
+  /** Spare addresses to give to machines. When all are taken a machine gets none, so give three, or `machines`. */
+  readonly addresses?: readonly StaticAddress[];
   /** For a pool: the one host that is switched. */
   readonly host?: string;
   /** Accepts a `host` that is on. It is switched off and on again, with no drain. */
@@ -82,6 +86,8 @@ export async function testDriver(test: DriverTestOptions): Promise<DriverTestRep
     },
     host: { name: test.host, mayBeOn: test.hostMayBeOn ?? false },
     userData,
+    addresses: test.addresses ?? [],
+    machines: test.machines,
     limits,
     strict: test.strict ?? false,
     log: test.log ?? createLogger("silent", redactor),

@@ -1,4 +1,4 @@
-import type { CallContext, MachineRef, MachinesBackend } from "../../drivers/contract.js";
+import type { CallContext, MachineRef, MachinesBackend, StaticAddress } from "../../drivers/contract.js";
 import { driverCodeOf } from "../../drivers/driver-error.js";
 import { messageOf } from "../../support/text.js";
 import { pendingGone } from "../expectations.js";
@@ -14,6 +14,12 @@ interface Attempt {
   gone: boolean;
 }
 
+export interface CreateInput {
+  readonly userData: string | undefined;
+  /** Each is one machine's until that is gone. When all are taken, a machine gets none. */
+  readonly addresses: readonly StaticAddress[];
+}
+
 const LONGEST_LANDING_MS = 10_000;
 
 /** Every create of a run goes through here, so that the clean-up deletes all of these names and no other. */
@@ -24,25 +30,40 @@ export class TestMachines {
   readonly #strays = new Set<string>();
   readonly #probe: Probe;
   readonly #backend: MachinesBackend;
-  readonly #userData: string | undefined;
+  readonly #input: CreateInput;
+  readonly #addresses = new Map<string, StaticAddress | undefined>();
 
-  constructor(probe: Probe, backend: MachinesBackend, userData: string | undefined) {
+  constructor(probe: Probe, backend: MachinesBackend, input: CreateInput) {
     this.#probe = probe;
     this.#backend = backend;
-    this.#userData = userData;
+    this.#input = input;
   }
 
   freshName(): string {
     return this.#probe.scope.group.namePrefix + randomText(8);
   }
 
+  /** The same on every retry. */
+  addressOf(name: string): StaticAddress | undefined {
+    if (!this.#addresses.has(name)) {
+      const taken = new Set(this.#addresses.values());
+      this.#addresses.set(
+        name,
+        this.#input.addresses.find((address) => !taken.has(address)),
+      );
+    }
+    return this.#addresses.get(name);
+  }
+
   /** The bare call, for a check that wants to abort it. */
   async sendCreate(name: string, scope: Scope, context: CallContext): Promise<MachineRef> {
     const attempt: Attempt = { scope, name, answered: false, gone: false };
     this.#attempts.push(attempt);
+    const address = this.addressOf(name);
+    const request = { name, userData: this.#input.userData, ...(address && { address }) };
     const start = Date.now();
     try {
-      const id: unknown = (await this.#backend.create({ name, userData: this.#userData }, context))?.id;
+      const id: unknown = (await this.#backend.create(request, context))?.id;
       if (typeof id === "string") attempt.id = id || undefined;
       else if (id !== undefined && id !== null)
         throw new Error(`it returned an id that is a ${typeof id}, not a string`);
@@ -78,6 +99,7 @@ export class TestMachines {
   /** Waits until the name is no longer listed. */
   async awaitGone(name: string): Promise<void> {
     await this.#probe.until((listing) => pendingGone(this.#probe, named(listing, name)));
+    this.#addresses.delete(name);
     for (const attempt of this.#attempts) attempt.gone ||= attempt.name === name && attempt.scope === this.#probe.scope;
   }
 
