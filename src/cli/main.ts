@@ -13,6 +13,8 @@ import type { StatusFlags } from "./status.js";
 const { version } = JSON.parse(readFileSync(packagePath("package.json"), "utf8")) as { version: string };
 const configOption = (): Option =>
   new Option("--config <file>", "the configuration, in YAML or JSON").makeOptionMandatory();
+const outputOption = (more = ""): Option =>
+  new Option("-o, --output <format>", `table, wide, json, yaml, name, ${more}jsonpath=TEMPLATE or custom-columns=SPEC`);
 let exitCode = 0;
 
 // A reader such as `head` may leave before the output ends.
@@ -56,8 +58,8 @@ program
   .command("status")
   .description("show how the groups of a running kubellows are doing")
   .argument("[group]", "show this group, with its members")
-  .option("--watch", "print again on every change")
-  .addOption(new Option("--output <format>", "how to print").choices(["table", "json"]).default("table"))
+  .option("-w, --watch", "print again on every change")
+  .addOption(outputOption())
   .option("--address <host:port>", "where it serves gRPC (default: 127.0.0.1:8086)")
   .option("--config <file>", "take the address from this configuration")
   .option("--cacert <file>", "for mutual TLS: the CA of the server's certificate")

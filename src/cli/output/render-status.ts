@@ -1,5 +1,22 @@
-import type { GroupStatus, Load, MemberState, MemberStatus, ProblemStatus, Status } from "../../status/types.js";
-import { describeAge, describeUsage, memberNote, memberState, podsKnown, workloadName } from "../../status/wording.js";
+import type {
+  Condition,
+  GroupStatus,
+  Load,
+  MemberState,
+  MemberStatus,
+  ProblemStatus,
+  Status,
+} from "../../status/types.js";
+import {
+  boundsNotes,
+  describeAge,
+  describeUsage,
+  isRoutine,
+  memberNote,
+  memberState,
+  podsKnown,
+  workloadName,
+} from "../../status/wording.js";
 import { plural } from "../../support/text.js";
 import { renderTable, type Cell, type Colour } from "./table.js";
 
@@ -18,6 +35,8 @@ const STATE_COLOURS: Record<MemberState, Colour> = {
 export interface RenderOptions {
   /** Adds conditions, members and unmatched machines. */
   readonly detailed: boolean;
+  /** Adds columns. */
+  readonly wide: boolean;
   readonly coloured: boolean;
   readonly now: number;
 }
@@ -25,20 +44,38 @@ export interface RenderOptions {
 type Section = readonly [header: string, rows: readonly (readonly Cell[])[]];
 
 /** One table for each kind of thing that there is something to say about. */
-export function renderStatus({ groups, unscheduled }: Status, { detailed, coloured, now }: RenderOptions): string {
+export function renderStatus(
+  { groups, unscheduled }: Status,
+  { detailed, wide, coloured, now }: RenderOptions,
+): string {
+  const ifWide = (headers: string): string => (wide ? ` ${headers}` : "");
   const each = (rows: (group: GroupStatus) => Cell[][]): Cell[][] => groups.flatMap(rows);
   const details: Section[] = [
     ["CONDITION STATUS REASON SINCE MESSAGE", each((group) => conditionRows(group, now))],
-    ["MEMBER PHASE READY NODE PODS CPU MEMORY AGE NOTE", each((group) => memberRows(group, now))],
+    [
+      `MEMBER PHASE READY NODE PODS CPU MEMORY AGE${ifWide("MACHINE STATE ADDRESS INSTANCE")} NOTE`,
+      each((group) => memberRows(group, now, wide)),
+    ],
+    ["HOST STATE NODE NOTE", each(idleHostRows)],
     [
       "UNMATCHED STATE REASON",
       each((group) => group.unmatched.map(({ name, state, reason }) => [name, state, reason])),
     ],
   ];
   const sections: Section[] = [
-    ["GROUP READY TARGET MIN MAX PODS CPU MEMORY WORKLOADS DRAINABLE STATUS", groups.map(groupRow)],
-    ...(detailed ? details : [["GROUP NOTE", each(noteRows)] as const]),
+    [
+      `GROUP READY TARGET MIN MAX PODS CPU MEMORY WORKLOADS DRAINABLE STATUS${ifWide("DRIVER KIND GPU WAITING GROWTH ROLLOUT")}`,
+      groups.map((group) => [...groupRow(group), ...(wide ? wideCells(group) : [])]),
+    ],
+    [
+      "GROUP NOTE",
+      each((group) =>
+        [...(detailed ? [] : conditionNotes(group)), ...otherNotes(group)].map((note) => [group.id, note]),
+      ),
+    ],
+    ...(detailed ? details : []),
     ["SEVERITY PROBLEM GROUP WORKLOAD CONTAINER PODS MESSAGE", problemRows(groups, unscheduled)],
+    ["WAITING CLOSEST-GROUP VERDICT MESSAGE", unscheduled.flatMap(verdictRow)],
     ["BLOCKER GROUP WORKLOAD COUNT MESSAGE", each(blockerRows)],
   ];
   const tables = sections.filter(([, rows]) => rows.length > 0);
@@ -67,13 +104,59 @@ function groupRow(group: GroupStatus): Cell[] {
   ];
 }
 
-function statusCell({ conditions, paused }: GroupStatus): Cell {
-  const doubt = conditions.find(
-    ({ type, status }) => (type === "DriverReachable" || type === "MachinesReady") && status !== "True",
-  );
-  const text = `${doubt?.reason ?? "Ready"}${paused ? ",Paused" : ""}`;
-  if (!doubt) return { text, colour: paused ? "yellow" : "green" };
-  return { text, colour: doubt.reason === "Provisioning" ? "yellow" : CONDITION_COLOURS[doubt.status] };
+function wideCells({ driver, kind, requested, allocatable, waitingPods, conditions }: GroupStatus): Cell[] {
+  const reasonOf = (wanted: string): string => conditions.find(({ type }) => type === wanted)?.reason ?? "-";
+  const gpu = describeUsage("gpu", requested.gpu, allocatable.gpu);
+  return [driver, kind, gpu, waitingPods, reasonOf("CanGrow"), reasonOf("UpToDate")];
+}
+
+function colourOf(condition: Condition): Colour {
+  return isRoutine(condition) ? "yellow" : CONDITION_COLOURS[condition.status];
+}
+
+/** Every reason for which the group is not simply ready. Workloads and draining have columns of their own. */
+function statusCell({ conditions, paused, notLoaded }: GroupStatus): Cell {
+  const doubts = conditions.filter((condition) => {
+    const { type, status, reason } = condition;
+    if (status === "True" || isAboutPods(condition)) return false;
+    return type === "CanGrow" ? !isRoutine(condition) : reason !== "Outdated";
+  });
+  const reasons = new Set(doubts.map(({ reason }) => reason));
+  if (notLoaded !== undefined && reasons.size > 1) reasons.delete("NotLoaded");
+  const colours = [...doubts.map(colourOf), paused ? "yellow" : "green"];
+  const colour = (["red", "yellow", "dim", "green"] as const).find((each) => colours.includes(each));
+  return { text: `${[...reasons].join(",") || "Ready"}${paused ? ",Paused" : ""}`, colour };
+}
+
+function isAboutPods({ type }: Condition): boolean {
+  return type === "WorkloadsHealthy" || type === "Drainable";
+}
+
+/** What the group's row has no room for, and the other tables do not say. */
+function conditionNotes({ conditions, waitingPods }: GroupStatus): Set<string> {
+  const untold = conditions.filter((condition) => {
+    const { type, status, reason } = condition;
+    if (isAboutPods(condition)) return status === "Unknown" && reason !== "WatchOff";
+    if (type === "CanGrow" && isRoutine(condition)) return waitingPods > 0;
+    return status !== "True" && reason !== "Provisioning" && reason !== "Outdated";
+  });
+  return new Set(untold.map(({ message }) => message));
+}
+
+function otherNotes(group: GroupStatus): string[] {
+  const { members, idleHosts, unmatched, outdated, waitingPods } = group;
+  const staying = members.filter(({ phase }) => phase !== "deleting");
+  const unusable = idleHosts.filter(({ obstacle }) => obstacle !== undefined).length;
+  const counts: [count: number, noun: string, rest: string][] = [
+    [waitingPods, "waiting pod", "would fit on a new node"],
+    [unmatched.length, "listed machine", "with no member"],
+    [outdated, "member", "made from an older machine, userData or template"],
+    [staying.filter(({ held }) => held).length, "member", "held"],
+    [staying.filter(({ cordoned }) => cordoned).length, "member", "cordoned"],
+    [idleHosts.length, "host", unusable > 0 ? `off, of which ${unusable} cannot be switched on` : "off"],
+  ];
+  const counted = counts.flatMap(([count, noun, rest]) => (count > 0 ? `${plural(count, noun)} ${rest}` : []));
+  return [...boundsNotes(group), ...counted];
 }
 
 function loadCells({ pods, requested, allocatable }: Load, known: boolean): Cell[] {
@@ -83,30 +166,17 @@ function loadCells({ pods, requested, allocatable }: Load, known: boolean): Cell
   return [`${pods.ready}/${pods.total}`, usage("cpu"), usage("memory")];
 }
 
-/** What the group's row has no room for, and the other tables do not say. */
-function noteRows(group: GroupStatus): Cell[][] {
-  const untold = group.conditions.filter(({ type, status, reason }) =>
-    type === "WorkloadsHealthy" || type === "Drainable"
-      ? status === "Unknown" && reason !== "WatchOff"
-      : status !== "True" && reason !== "Provisioning",
-  );
-  const notes = new Set(untold.map(({ message }) => message));
-  if (group.unmatched.length > 0) notes.add(`${plural(group.unmatched.length, "listed machine")} with no member`);
-  if (group.outdated > 0) notes.add(`${plural(group.outdated, "member")} made from an older machine or userData`);
-  return [...notes].map((note) => [group.id, note]);
-}
-
 function conditionRows({ conditions }: GroupStatus, now: number): Cell[][] {
-  return conditions.map(({ type, status, reason, message, lastTransitionTime }) => [
-    type,
-    { text: status, colour: CONDITION_COLOURS[status] },
-    reason,
-    describeAge(now - Date.parse(lastTransitionTime)),
-    message,
+  return conditions.map((condition) => [
+    condition.type,
+    { text: condition.status, colour: colourOf(condition) },
+    condition.reason,
+    describeAge(now - Date.parse(condition.lastTransitionTime)),
+    condition.message,
   ]);
 }
 
-function memberRows(group: GroupStatus, now: number): Cell[][] {
+function memberRows(group: GroupStatus, now: number, wide: boolean): Cell[][] {
   return group.members.map((member: MemberStatus) => [
     member.name,
     { text: member.phase, colour: STATE_COLOURS[memberState(member)] },
@@ -114,8 +184,24 @@ function memberRows(group: GroupStatus, now: number): Cell[][] {
     member.nodeName ?? "-",
     ...loadCells(member, podsKnown(group) && member.allocatable.cpu > 0),
     describeAge(now - Date.parse(member.requestedAt)),
+    ...(wide
+      ? [member.machineName, member.machineState, member.address, member.instanceId].map((text) => text ?? "-")
+      : []),
     memberNote(member),
   ]);
+}
+
+function idleHostRows({ idleHosts }: GroupStatus): Cell[][] {
+  return idleHosts.map(({ name, state, nodeName = "-", obstacle }) => [
+    name,
+    state,
+    nodeName,
+    obstacle === undefined ? "can be switched on" : { text: obstacle, colour: "yellow" },
+  ]);
+}
+
+function verdictRow(waiting: Status["unscheduled"][number]): Cell[][] {
+  return waiting.groups.slice(0, 1).map(({ id, reason, message }) => [workloadName(waiting), id, reason, message]);
 }
 
 function problemRows(groups: readonly GroupStatus[], unscheduled: readonly ProblemStatus[]): Cell[][] {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { ServerCredentials } from "@grpc/grpc-js";
 import { expect, test } from "@jest/globals";
+import { parse } from "yaml";
 import { status, type StatusFlags } from "../../../src/cli/status.js";
 import { ConfigError } from "../../../src/config/config-error.js";
 import { systemClock } from "../../../src/support/clock.js";
@@ -87,17 +88,82 @@ test("colour appears only on a terminal without NO_COLOR, and moves no column", 
   expect((await run({ address }, { isTTY: true, env: { NO_COLOR: "1" } })).out).toBe(plain);
 });
 
-test.each(["table", "json"])("no escape code from a pod reaches the %s output", async (output) => {
-  const { address, workloads } = await setUp();
-  workloads.set("workers", { problems: [problem({ message: "before\x1b[2J\x9b2J\u202e\r\x07after" })] }, "a");
-  const { out } = await run({ address, group: "workers", output });
-  expect(out).toMatch(/before.*after/);
-  expect(out).toMatch(/^[ -~\n]+$/);
-});
+test.each(["table", "wide", "json", "yaml", "jsonpath={..message}", "custom-columns=A:.problems"])(
+  "no escape code from a pod reaches the %s output",
+  async (output) => {
+    const { address, workloads } = await setUp();
+    workloads.set("workers", { problems: [problem({ message: "before\x1b[2J\x9b2J\u202e\r\x07after" })] }, "a");
+    const { out } = await run({ address, group: "workers", output });
+    expect(out).toMatch(/before.*after/);
+    expect(out).toMatch(/^[ -~\n]+$/);
+  },
+);
 
 test("JSON output is the same as /api/status", async () => {
   const { address, model } = await setUp();
   expect(JSON.parse((await run({ address, output: "json" })).out)).toEqual(model.status());
+});
+
+test("YAML output is the same as JSON output, even to a reader of YAML 1.1", async () => {
+  const { address, model } = await setUp();
+  expect(parse((await run({ address, output: "yaml" })).out, { version: "1.1" })).toEqual(model.status());
+});
+
+test.each([
+  ["name", "", "nodegroup/workers\nnodegroup/gpu\n"],
+  ["=NAME", "workers", "groupmember/a\ngroupmember/b\n"],
+  ["jsonpath={.groups[*].id}", "", "workers gpu"],
+  ['jsonpath={.groups[?(@.id=="workers")].nodes}', "", '{"total":2,"ready":1}'],
+  ['jsonpath={range .groups[*]}{.id}{"\\t"}size={.targetSize}{"\\n"}{end}', "", "workers\tsize=2\ngpu\tsize=0\n"],
+  ["jsonpath={range .groups[*]}[{range .members[*]}{@.name};{end}]{end}{.missing}", "", "[a;b;][]"],
+  ["custom-columns=ID:.id,MEMBERS:{.members[*].name}", "", "ID        MEMBERS\nworkers   a,b\ngpu       <none>\n"],
+  ["custom-columns=NAME:name,NODE:.nodeName", "workers", "NAME   NODE\na      a\nb      <none>\n"],
+])("-o %s %s prints as kubectl would", async (output, group, out) => {
+  expect(await run({ address: (await setUp()).address, output, group })).toEqual({ code: 0, err: "", out });
+});
+
+test("-o wide adds the driver and the growth of a group, and the machine and the address of a member", async () => {
+  const { address, groups } = await setUp();
+  groups.set("workers", [member("a", { address: "10.0.0.7" })]);
+  const { out } = await run({ address, output: "wide", group: "workers" });
+  expect(out).toMatch(/^workers .* Ready +lab +machines +0\/0 +0 +HasRoom +AllCurrent$/m);
+  expect(out).toMatch(/^a +joined .* a +running +10\.0\.0\.7 +lab:\/\/a /m);
+});
+
+test("no note on a member hides another", async () => {
+  const { address, groups } = await setUp();
+  const retiring = { reason: "Outdated", step: "Draining", message: "2 pods left" } as const;
+  groups.set("workers", [member("a", { trouble: "slow", held: true, cordoned: true, outdated: true, retiring })]);
+  expect((await run({ address, group: "workers" })).out).toMatch(
+    /slow; retiring \(Outdated, Draining: 2 pods left\); held; cordoned; outdated; OOMKilled .*; NotEnoughPdb /,
+  );
+});
+
+test("a group with ready members is not called ready while it is stalled, halted or failing", async () => {
+  const { address, groups } = await setUp();
+  groups.set("gpu", [member("g")], {
+    stalled: { reason: "SaveFailing", message: "the disk is full" },
+    rollout: { reason: "Halted", message: "shop/api broke" },
+    lastFailure: { code: "rejected", message: "no such image" },
+  });
+  const { out } = await run({ address });
+  expect(out).toMatch(/^gpu .* Halted,Rejected,SaveFailing$/m);
+  expect(out).toMatch(/^gpu +shop\/api broke\ngpu +the last new member failed: no such image\ngpu +the disk is full$/m);
+});
+
+test("a pool shows its hosts that are off, and why one would stay so", async () => {
+  const { address, groups } = await setUp();
+  const idleHosts = [
+    { name: "h1", state: "stopped" },
+    { name: "h2", nodeName: "n2", state: "stopped", obstacle: "it is disabled" },
+  ] as const;
+  groups.set("gpu", [], { kind: "pool", idleHosts, maxSize: 1, heldMinimum: 2 });
+  expect((await run({ address })).out).toMatch(
+    /^gpu +a schedule raises its minimum to 2\ngpu +its usable hosts limit it to 1\ngpu +2 hosts off, of which 1 cannot/m,
+  );
+  expect((await run({ address, group: "gpu" })).out).toMatch(
+    /^h1 +stopped +- +can be switched on\nh2 +stopped +n2 +it is disabled$/m,
+  );
 });
 
 test("a watch prints the whole status on each change, and fails when the server goes", async () => {
@@ -147,7 +213,13 @@ test.each([
 });
 
 test.each<[string, () => StatusFlags]>([
-  ["--output must be table or json", () => ({ output: "yaml" })],
+  ["--output must be one of: table, wide, json, yaml, name, jsonpath=", () => ({ output: "xml" })],
+  ["--output must be one of", () => ({ output: "jsonpath" })],
+  ["--output must be one of", () => ({ output: "constructor" })],
+  ["a { is not closed", () => ({ output: "jsonpath={.groups" })],
+  ["a {range} has no {end}", () => ({ output: "jsonpath={range .groups[*]}{.id}" })],
+  ["--output jsonpath cannot be read", () => ({ output: "jsonpath={.groups[}" })],
+  ["write each column as HEADER:PATH", () => ({ output: "custom-columns=id" })],
   ["--address must be host:port", () => ({ address: "nonsense" })],
   ["pass both --cert and --key", () => ({ cacert: "ca.crt" })],
   ["missing.key", () => ({ cert: "missing.crt", key: "missing.key" })],

@@ -34,7 +34,9 @@ test("the whole state comes first, and then only what has changed", async () => 
   expect(await taken()).toMatchObject([{ groups: [{ id: "gpu" }], removedGroups: [], unscheduled: undefined }]);
   workloads.setUnscheduled([problem()]);
   groups.remove("gpu");
-  expect(await taken()).toEqual([{ groups: [], removedGroups: ["gpu"], unscheduled: { problems: [problem()] } }]);
+  expect(await taken()).toEqual([
+    { groups: [], removedGroups: ["gpu"], unscheduled: { problems: [{ ...problem(), groups: [] }] } },
+  ]);
 });
 
 test("equal input and the passing of time send nothing", async () => {

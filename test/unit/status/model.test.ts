@@ -18,13 +18,16 @@ function world(options?: { linked: boolean }) {
 }
 
 describe("conditions", () => {
-  test("a healthy group has all four, and all are True", () => {
+  test("a healthy group has all seven, and all are True", () => {
     expect(world().model.group("workers")?.conditions).toEqual(
       [
         ["DriverReachable", "Listed"],
         ["MachinesReady", "AllReady"],
         ["WorkloadsHealthy", "NoProblems"],
         ["Drainable", "NoBlockers"],
+        ["UpToDate", "AllCurrent"],
+        ["CanGrow", "HasRoom"],
+        ["Operational", "Working"],
       ].map(([type, reason]) => ({
         type,
         status: "True",
@@ -35,10 +38,10 @@ describe("conditions", () => {
     );
   });
 
-  test("a group that has not loaded has all four as Unknown", () => {
+  test("a group that has not loaded has all seven as Unknown", () => {
     const { groups, model } = world();
     groups.set("workers", [], { notLoaded: "waiting for a listing", driver: { state: "unknown" } });
-    expect(model.group("workers")?.conditions.map(({ status }) => status)).toEqual(Array(4).fill("Unknown"));
+    expect(model.group("workers")?.conditions.map(({ status }) => status)).toEqual(Array(7).fill("Unknown"));
     expect(model.group("workers")?.notLoaded).toBe("waiting for a listing");
   });
 
@@ -47,9 +50,9 @@ describe("conditions", () => {
     Object.assign(workloads, { isAwaited: (id: string) => id === "late" });
     groups.set("late", [member("c")]);
     const statuses = (id: string) => model.group(id)?.conditions.map(({ status }) => status);
-    expect(statuses("late")).toEqual(["True", "True", "Unknown", "Unknown"]);
+    expect(statuses("late")).toEqual(["True", "True", "Unknown", "Unknown", "True", "True", "True"]);
     expect(model.debugLines("late").full).toContain("pods not synced yet");
-    expect(statuses("workers")).toEqual(Array(4).fill("True"));
+    expect(statuses("workers")).toEqual(Array(7).fill("True"));
   });
 
   test("the transition time moves when the status flips, and not when the reason or message changes", async () => {
@@ -241,7 +244,7 @@ describe("cost", () => {
 test("conditions and problems are logged once, and then only when they change", async () => {
   const { groups, workloads, clock, lines } = world();
   const drain = () => lines.splice(0).map(({ msg }) => msg);
-  expect(drain()).toHaveLength(4);
+  expect(drain()).toHaveLength(7);
 
   workloads.set("workers", { problems: [problem(), problem({ class: "Starting", severity: "info" })] });
   expect(lines[1]).toMatchObject({ group: "workers", class: "OOMKilled", workload: "Deployment shop/api" });
