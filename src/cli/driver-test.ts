@@ -19,7 +19,7 @@ import {
   type DriverTestProgress,
 } from "../testing/report.js";
 import { checkExtent, runSuite } from "../testing/run-suite.js";
-import { withoutRealMachines } from "../testing/scopes.js";
+import { withoutNamedMachines } from "../drivers/kit/machine-conventions.js";
 import { TestRefused } from "../testing/suite.js";
 
 export interface DriverTestFlags {
@@ -113,7 +113,7 @@ async function testMachineOf(file: string, index: number, group: GroupConfig): P
   const source = parseSource(file, await readText(file));
   const path = ["groups", index, "machine"];
   const written = valueAt(source.value, path);
-  const stripped = withoutRealMachines(written);
+  const stripped = withoutNamedMachines(written);
   if (stripped === written) return group.machine;
   // With the file's own spellings, or an unquoted 22.10 would reach the driver as "22.1".
   const value = withValues(source.value, [[path, stripped]]);

@@ -1,10 +1,10 @@
-import type { Resources } from "../support/quantity.js";
-import { DEFAULT_PODS } from "./check-groups.js";
+import { lifecycleOf } from "./lifecycle.js";
+import { nodeTemplateOf } from "./node-template.js";
 import type { LoadedDriver } from "./read-drivers.js";
 import type { GroupMachine } from "./read-machines.js";
+import { legacyRevisionOf, revisionOf } from "./revision.js";
 import type { GroupSettings, Settings } from "./schema/settings-schema.js";
 import type { AutoscalingOverrides, Config, GroupConfig } from "./types.js";
-import type { NodeTemplate } from "../drivers/runtime/driver-group.js";
 import type { DriverConfig } from "../drivers/runtime/driver-config.js";
 import { compileUserData } from "./user-data.js";
 
@@ -41,7 +41,7 @@ export function assembleConfig(
       driverOf(name, driver, present(drivers.get(name))),
     ),
     groups: settings.groups.map((group, index) =>
-      groupOf(clusterName, group, present(machines[index]), present(drivers.get(group.driver))),
+      groupOf(settings, group, present(machines[index]), present(drivers.get(group.driver))),
     ),
   };
 }
@@ -57,7 +57,6 @@ function driverOf(name: string, driver: Settings["drivers"][string], loaded: Loa
     use: typeof driver.use === "string" ? driver.use : "embedded",
     ...loaded,
     pollIntervalMs: driver.pollInterval,
-    identity: { name, use: "module", digest: loaded.fingerprint.slice(0, 8) },
     timeoutMs: driver.timeout,
     concurrency: driver.concurrency,
     requestsPerSecond: driver.requestsPerSecond,
@@ -66,12 +65,12 @@ function driverOf(name: string, driver: Settings["drivers"][string], loaded: Loa
 }
 
 function groupOf(
-  clusterName: string,
+  { clusterName, gpuLabel }: Settings,
   group: GroupSettings,
-  { machine, userData, revision }: GroupMachine,
+  { machine, userData, recipe }: GroupMachine,
   { definition }: LoadedDriver,
 ): GroupConfig {
-  const template = templateOf(group.template);
+  const template = nodeTemplateOf(group.template, gpuLabel);
   return {
     id: group.id,
     driver: group.driver,
@@ -82,11 +81,9 @@ function groupOf(
     pricePerHour: group.pricePerHour,
     userData: userData === undefined ? undefined : compileUserData(userData, clusterName, group.id, template),
     joinToken: { groups: group.joinToken.groups, ttlMs: group.joinToken.ttl },
-    revision,
-    legacyRevision: revision,
-    replace: { outdated: false, maxSurge: { count: 1 }, maxUnavailable: { count: 0 }, soakMs: 120_000, windows: [] },
-    schedules: [],
-    wakeForPinnedPods: false,
+    revision: revisionOf(recipe, group.template),
+    legacyRevision: legacyRevisionOf(recipe),
+    ...lifecycleOf(group),
     paused: group.paused,
     autoscaling: overridesOf(group.autoscaling),
     provisionTimeoutMs: group.provisionTimeout,
@@ -94,22 +91,6 @@ function groupOf(
     tombstoneTtlMs: group.tombstoneTtl,
     hostCooldownMs: group.hostCooldown,
     deleteNodes: group.deleteNodes ?? definition.kind !== "pool",
-  };
-}
-
-function templateOf({ reserved, labels, taints, ...given }: GroupSettings["template"]): NodeTemplate {
-  const capacity: Resources = { ...withoutUndefined(given.capacity), pods: given.capacity.pods ?? DEFAULT_PODS };
-  const allocatable = Object.entries(capacity).map(([name, amount]): [string, number] => {
-    const rest = amount - (reserved[name] ?? 0);
-    // In binary, 0.3 less 0.1 is not 0.2.
-    return [name, name === "cpu" ? Math.round(rest * 1000) / 1000 : rest];
-  });
-  return {
-    capacity,
-    allocatable: Object.fromEntries(allocatable),
-    labels,
-    startupTaints: [],
-    taints: taints.map(({ key, value, effect }) => (value ? { key, value, effect } : { key, effect })),
   };
 }
 

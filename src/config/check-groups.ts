@@ -1,7 +1,8 @@
 import { GROUP_LABEL } from "../support/node-marks.js";
 import { formatDuration } from "../support/duration.js";
-import { formatQuantity } from "../support/quantity.js";
+import { formatQuantity, hugePagesIn } from "../support/quantity.js";
 import { isPlainMap, valueAt, type KeyPath } from "./key-path.js";
+import { DEFAULT_PODS } from "./node-template.js";
 import type { Reading } from "./reading.js";
 import type { GroupSettings, PartialSettings } from "./schema/settings-schema.js";
 import { closestTo, suggestion } from "../support/suggestion.js";
@@ -11,7 +12,6 @@ import type { ValidParts } from "./schema/valid-parts.js";
 type Group = ValidParts<GroupSettings>;
 type Template = NonNullable<Group["template"]>;
 
-export const DEFAULT_PODS = 110;
 const AUTOSCALER_PROVISION_TIME_MS = 15 * 60_000;
 
 /** The rules that span a group's keys, or several groups. */
@@ -74,10 +74,17 @@ function checkAmounts({ capacity, reserved = {} }: Template, at: KeyPath, readin
     const [part, all] = [amount, whole].map((each) => formatQuantity(name, each));
     reading.error([...at, "reserved", name], `is ${part}, which is more than the capacity (${all})`);
   }
+  const hugePages = hugePagesIn(capacity);
+  if (hugePages > 0 && (capacity.memory ?? Infinity) - (reserved.memory ?? 0) <= hugePages) {
+    reading.warn(
+      [...at, "capacity", "memory"],
+      `leaves nothing for pods beside ${formatQuantity("memory", hugePages)} of huge pages, so those are not taken off it; ` +
+        "count them in capacity.memory, as a kubelet does, and not in reserved.memory",
+    );
+  }
 }
 
 function checkLabelsAndTaints({ id, template = {} }: Group, at: KeyPath, reading: Reading): void {
-  const { taints = [] } = template;
   const labels = valueAt(reading.source.value, [...at, "labels"]);
   for (const [key, value] of Object.entries(isPlainMap(labels) ? labels : {})) {
     const path = [...at, "labels", key];
@@ -91,12 +98,17 @@ function checkLabelsAndTaints({ id, template = {} }: Group, at: KeyPath, reading
       reading.error(path, 'null is ambiguous: write "" for an empty value, or "null" for that word');
     }
   }
-  const seen = new Set<string>();
-  for (const [index, taint] of taints.entries()) {
-    if (!taint) continue;
-    const identity = `${taint.key}:${taint.effect}`;
-    if (seen.has(identity)) reading.error([...at, "taints", index], `duplicate taint: ${identity} is there already`);
-    seen.add(identity);
+  const seen = new Map<string, string>();
+  for (const list of ["taints", "startupTaints"] as const) {
+    for (const [index, taint] of template[list]?.entries() ?? []) {
+      if (!taint) continue;
+      const identity = `${taint.key}:${taint.effect}`;
+      const first = seen.get(identity);
+      if (first === list) reading.error([...at, list, index], `duplicate taint: ${identity} is there already`);
+      else if (first)
+        reading.error([...at, list, index], `${identity} is in taints too; keep it here if a daemon lifts it`);
+      seen.set(identity, list);
+    }
   }
 }
 

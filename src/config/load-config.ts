@@ -7,6 +7,7 @@ import { checkGroups } from "./check-groups.js";
 import { checkSettings, checkTlsFilesReadable } from "./check-settings.js";
 import { ConfigError } from "./config-error.js";
 import { isPlainMap } from "./key-path.js";
+import { checkLifecycle } from "./lifecycle.js";
 import { parseSource } from "./source/parse-source.js";
 import { readDrivers } from "./read-drivers.js";
 import { readMachines } from "./read-machines.js";
@@ -50,6 +51,7 @@ async function readConfig(reading: Reading, { isReload }: LoadOptions = {}): Pro
   if (!isReload) await checkTlsFilesReadable(settings, reading);
   checkGroups(settings, reading);
   const drivers = await readDrivers(settings, reading);
+  checkLifecycle(settings, drivers, reading);
   const machines = await readMachines(settings, drivers, reading);
   const warnings = reading.conclude();
   return {

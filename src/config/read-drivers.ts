@@ -1,16 +1,20 @@
+import { normalize } from "node:path";
 import type { Driver } from "../drivers/contract.js";
-import { loadDriver } from "../drivers/runtime/load-driver.js";
+import type { DriverIdentity } from "../drivers/runtime/driver-config.js";
+import { BUILT_IN_DRIVERS, loadDriver } from "../drivers/runtime/load-driver.js";
 import { messageOf } from "../support/text.js";
 import { digestOf } from "./digest.js";
 import { readDriverValues } from "./read-driver-values.js";
 import type { Reading } from "./reading.js";
-import { resolveSecrets } from "./source/secrets.js";
+import { meaningOf } from "./revision.js";
+import { resolveSecrets, withoutInlineSecrets } from "./source/secrets.js";
 import type { PartialSettings } from "./schema/settings-schema.js";
 
 export interface LoadedDriver {
   readonly definition: Driver;
   readonly options: unknown;
   readonly fingerprint: string;
+  readonly identity: DriverIdentity;
 }
 
 /** Loads each driver and checks its options. One that cannot be loaded is reported and left out. */
@@ -35,8 +39,16 @@ export async function readDrivers(
     );
     if (!definition || !options) continue;
     const { input, output } = await readDriverValues(resolved, [...at, "options"], reading, definition.optionsSchema);
-    const fingerprint = digestOf([typeof use === "string" ? use : definition.kind, input, limits]);
-    loaded.set(name, { definition, options: output, fingerprint });
+    const source = typeof use === "string" ? use : definition.kind;
+    const fingerprint = digestOf([source, input, limits]);
+    const identity = identityOf(name, source, meaningOf(input, options));
+    loaded.set(name, { definition, options: output, fingerprint, identity });
   }
   return loaded;
+}
+
+// Where a secret comes from counts: two accounts of one cloud may differ in nothing else.
+function identityOf(name: string, use: string, options: unknown): DriverIdentity {
+  const digest = digestOf([normalize(use), withoutInlineSecrets(options)]).slice(0, 10);
+  return { name, use: BUILT_IN_DRIVERS.includes(use) ? use : "module", digest };
 }

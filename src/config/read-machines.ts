@@ -1,12 +1,13 @@
 import type { DriverKind } from "../drivers/contract.js";
+import { hostNamesIn } from "../drivers/kit/machine-conventions.js";
 import { formatDuration } from "../support/duration.js";
-import { digestOf } from "./digest.js";
-import { formatKeyPath, valueAt, type KeyPath } from "./key-path.js";
+import { formatKeyPath, type KeyPath } from "./key-path.js";
 import { readDriverValues } from "./read-driver-values.js";
 import type { LoadedDriver } from "./read-drivers.js";
 import { withUnixLineEnds } from "./source/read-text.js";
 import type { Reading } from "./reading.js";
-import { readReference, resolveSecrets, withoutSecrets, type SecretReference } from "./source/secrets.js";
+import type { Recipe } from "./revision.js";
+import { readReference, resolveSecrets, type SecretReference } from "./source/secrets.js";
 import type { GroupSettings, PartialSettings } from "./schema/settings-schema.js";
 import { fixedPartsOf, problemsInUserData, usesJoinToken } from "./user-data.js";
 import type { ValidParts } from "./schema/valid-parts.js";
@@ -15,10 +16,8 @@ import type { ValidParts } from "./schema/valid-parts.js";
 export interface GroupMachine {
   readonly machine: unknown;
   readonly userData?: string;
-  readonly revision: string;
+  readonly recipe?: Recipe;
 }
-
-const REVISION_LENGTH = 10;
 
 /** Reads the `machine` and the `userData` of each group, in their order. */
 export async function readMachines(
@@ -37,9 +36,8 @@ export async function readMachines(
     const { input, output } = await readDriverValues(resolved, [...at, "machine"], reading, schema);
     const isPool = driver?.kind === "pool";
     if (isPool) claimHosts(input, [...at, "machine"], hosts, reading);
-    // A pool's hosts are not made from the configuration, and taking a machine over changes no other.
-    const recipe = isPool ? [] : [withoutSecrets({ ...group.machine, adopt: undefined, release: undefined }), userData];
-    machines.push({ machine: output, userData, revision: digestOf(recipe).slice(0, REVISION_LENGTH) });
+    const recipe = isPool ? undefined : { machine: group.machine ?? {}, machineAsRead: input, userData };
+    machines.push({ machine: output, userData, recipe });
   }
   return machines;
 }
@@ -84,12 +82,7 @@ async function readUserData(
 
 /** Two groups that shared a host would switch it off under each other's pods. */
 function claimHosts(machine: unknown, at: KeyPath, claimed: Map<string, KeyPath>, reading: Reading): void {
-  const hosts = valueAt(machine, ["hosts"]);
-  if (!Array.isArray(hosts)) return;
-  const own = hosts.flatMap((host, index) => {
-    const name = valueAt(host, ["name"]);
-    return typeof name === "string" ? [{ name, path: [...at, "hosts", index, "name"] }] : [];
-  });
+  const own = hostNamesIn(machine).map(({ name, path }) => ({ name, path: [...at, ...path] }));
   for (const { name, path } of own) {
     const first = claimed.get(name);
     if (first) reading.error(path, `a host can be in only one group, and ${formatKeyPath(first)} names it too`);

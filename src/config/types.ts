@@ -135,7 +135,7 @@ export interface GroupConfig {
   readonly pricePerHour?: number;
   readonly userData?: UserData;
   readonly joinToken: JoinTokenConfig;
-  /** A short hash of `machine`, `userData` and the template. Members made under another are outdated. */
+  /** `v2-` and a short hash of `machine`, `userData` and the template. Members made under another are outdated. */
   readonly revision: string;
   /** The hash that state of format 1 holds, which leaves out the template. */
   readonly legacyRevision: string;

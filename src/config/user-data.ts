@@ -1,5 +1,6 @@
 import { ADDRESS_VARIABLES, addressValues } from "../drivers/kit/address-variables.js";
 import { fillPlaceholders, problemsInPlaceholders, variablesIn } from "../support/placeholders.js";
+import { formatTaint } from "../support/taint.js";
 import type { UserData } from "./types.js";
 import type { NodeTemplate } from "../drivers/runtime/driver-group.js";
 
@@ -37,6 +38,11 @@ export function usesJoinToken(text: string): boolean {
   return variablesIn(text).has("joinToken");
 }
 
+/** The text with each variable spaced alike. */
+export function withUniformVariables(text: string): string {
+  return fillPlaceholders(text, (variable) => `{{ kubellows.${variable} }}`);
+}
+
 /** The text between variables, which is what a backend quotes of a rendered template. Mere syntax is left out. */
 export function fixedPartsOf(text: string): string[] {
   const parts = fillPlaceholders(text, () => "\0").split("\0");
@@ -46,13 +52,14 @@ export function fixedPartsOf(text: string): string[] {
 /** No value needs escaping: names, labels and taints hold no quote, space or other character that a shell reads. */
 export function compileUserData(text: string, cluster: string, group: string, template: NodeTemplate): UserData {
   const labels = Object.entries(template.labels).filter(([key]) => kubeletMaySet(key));
+  const taints = [...template.taints, ...template.startupTaints];
   const fixed = {
     cluster,
     group,
     labels: labels.map(([key, value]) => `${key}=${value}`).join(","),
-    taints: template.taints.map(({ key, value, effect }) => `${key}${value ? `=${value}` : ""}:${effect}`).join(","),
+    taints: taints.map(formatTaint).join(","),
     labelsJson: JSON.stringify(Object.fromEntries(labels)),
-    taintsJson: JSON.stringify(template.taints),
+    taintsJson: JSON.stringify(taints),
   };
   return {
     usesJoinToken: usesJoinToken(text),

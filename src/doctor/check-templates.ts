@@ -1,8 +1,8 @@
 import type { NodeRecord } from "../cluster/types.js";
 import type { NodeTemplate } from "../drivers/runtime/driver-group.js";
-import type { Taint } from "../support/taint.js";
+import { formatTaint, type Taint } from "../support/taint.js";
 import { TO_BE_DELETED_TAINT } from "../support/node-marks.js";
-import { formatQuantity, isMeasuredInBytes } from "../support/quantity.js";
+import { formatQuantity, hugePagesIn, isMeasuredInBytes } from "../support/quantity.js";
 import { plural } from "../support/text.js";
 import type { GroupFacts } from "./facts.js";
 import { groupBy, orOk, skipped, someOf, warning, type Finding, type Result } from "./result.js";
@@ -63,7 +63,8 @@ function resourceDifferences(template: NodeTemplate, node: NodeRecord): Differen
     if (!section) return [];
     const [promised, real] = amountsOf(section);
     const text = `has ${section} ${name} ${readable(name, real)}, but the template says ${readable(name, promised)}`;
-    const reserved = Math.max((template.capacity[name] ?? 0) - real, 0);
+    const hugePages = name === "memory" ? hugePagesIn(template.capacity) : 0;
+    const reserved = Math.max((template.capacity[name] ?? 0) - hugePages - real, 0);
     const fix =
       section === "capacity"
         ? `set template.capacity.${name} to ${readable(name, real)}, or correct the machine`
@@ -101,15 +102,15 @@ function taintDifferences(template: NodeTemplate, node: NodeRecord): Difference[
   const lasting = (taints: readonly Taint[]): string[] =>
     taints
       .filter(({ key, effect }) => effect !== "PreferNoSchedule" && key !== TO_BE_DELETED_TAINT)
-      .filter(({ key }) => !PASSING_TAINT.test(key))
-      .map(({ key, value, effect }) => `${key}${value ? `=${value}` : ""}:${effect}`);
+      .filter(({ key }) => !PASSING_TAINT.test(key) && !template.startupTaints.some((lifted) => lifted.key === key))
+      .map(formatTaint);
   const [promised, real] = [lasting(template.taints), lasting(node.taints)];
   const missing = promised
     .filter((taint) => !real.includes(taint))
     .map((taint) => ({
       subject: `missing ${taint}`,
       text: `lacks the template's taint ${taint}`,
-      fix: "taint the Node, or take it out of template.taints. One that a daemon lifts must be a --startup-taint of the autoscaler",
+      fix: "taint the Node, or take it out of template.taints. One that a daemon lifts belongs in template.startupTaints",
     }));
   const extra = real
     .filter((taint) => !promised.includes(taint))

@@ -47,6 +47,8 @@ export interface DriverGroup<Spec = unknown> {
     readonly allocatable: Readonly<Record<string, string>>;
     readonly labels: Readonly<Record<string, string>>;
     readonly taints: readonly Taint[];
+    /** A kubelet registers with these too, and a daemon lifts them. Absent if there are none. */
+    readonly startupTaints?: readonly Taint[];
   };
 }
 

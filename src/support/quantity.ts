@@ -46,6 +46,14 @@ export function isMeasuredInBytes(resource: string): boolean {
   return resource === "memory" || resource === "ephemeral-storage" || resource.startsWith("hugepages-");
 }
 
+/** The bytes in huge pages of all sizes. They count in a Node's memory capacity, but not in its allocatable memory. */
+export function hugePagesIn(resources: Readonly<Record<string, number | undefined>>): number {
+  return Object.entries(resources).reduce(
+    (sum, [name, bytes = 0]) => sum + (name.startsWith("hugepages-") ? bytes : 0),
+    0,
+  );
+}
+
 /** An amount of the named resource as Kubernetes writes it: "3900m", "15872Mi", "110". */
 export function formatQuantity(resource: string, amount: number): string {
   if (!isMeasuredInBytes(resource)) {

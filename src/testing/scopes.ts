@@ -25,10 +25,3 @@ export function otherOwner({ owner, group }: Scope): Scope {
 export function otherGroup({ owner, group }: Scope): Scope {
   return scopeOf(owner, { ...group, id: group.id.replace(/-*.$/, "") || `${group.id}2` });
 }
-
-/** `adopt` and `release` name real machines, which a driver would then list or re-mark under the test's owner. */
-export function withoutRealMachines(machine: unknown): unknown {
-  if (typeof machine !== "object" || machine === null || !("adopt" in machine || "release" in machine)) return machine;
-  const { adopt, release, ...rest } = machine as Record<string, unknown>;
-  return rest;
-}

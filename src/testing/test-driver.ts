@@ -6,7 +6,7 @@ import { createLogger } from "../support/log.js";
 import { Redactor } from "../support/redactor.js";
 import { DriverTestError, hasPassed, type DriverTestProgress, type DriverTestReport } from "./report.js";
 import { runSuite } from "./run-suite.js";
-import { withoutRealMachines } from "./scopes.js";
+import { withoutNamedMachines } from "../drivers/kit/machine-conventions.js";
 import { TestRefused } from "./suite.js";
 
 export interface DriverTestOptions {
@@ -70,7 +70,7 @@ export async function testDriver(test: DriverTestOptions): Promise<DriverTestRep
   }
   const [options, machine] = await withConfigDirectory(baseDirectory, async () => [
     await validate("options", driver.optionsSchema, test.options ?? {}),
-    await validate("machine", driver.machineSchema, withoutRealMachines(test.machine ?? {})),
+    await validate("machine", driver.machineSchema, withoutNamedMachines(test.machine ?? {})),
   ]);
   const redactor = new Redactor();
   if (userData !== undefined) redactor.add(userData);

@@ -3,19 +3,14 @@ import { configPath } from "../../drivers/kit/config-path.js";
 import { duration } from "../../drivers/kit/duration-schema.js";
 import { BUILT_IN_DRIVERS } from "../../drivers/runtime/load-driver.js";
 import { LOG_LEVELS } from "../../support/log.js";
+import { lifecycleFields } from "./lifecycle-schema.js";
 import { listenAddress } from "./listen-address.js";
+import { fraction, positiveDuration, size, timerDuration } from "./number-schemas.js";
 import { quantity } from "./quantity-schema.js";
 import { isReference, type SecretReference } from "../source/secrets.js";
 import { labelKey, templateSchema } from "./template-schema.js";
 import type { ValidParts } from "./valid-parts.js";
 
-// The protocol's sizes, gRPC's limits and Node's timers are all 32-bit.
-const INT32_MAX = 2 ** 31 - 1;
-
-const size = z.int().min(0).max(INT32_MAX);
-const fraction = z.number().min(0).max(1, "must be a fraction from 0 to 1, such as 0.5 for 50%");
-const positiveDuration = duration().refine((durationMs) => durationMs > 0, "must be longer than 0s");
-const timerDuration = positiveDuration.refine((durationMs) => durationMs <= INT32_MAX, "must be at most 596h");
 const driverValues = z.record(z.string(), z.unknown()).prefault({});
 
 function dnsLabel(maxLength: number): z.ZodString {
@@ -153,6 +148,7 @@ const group = z.strictObject({
   pricePerHour: z.number().min(0).optional().describe("The price of one Node. By default it follows from pricing."),
   userData: userData.describe("A template for each new machine, with variables such as {{ kubellows.name }}. Secret."),
   joinToken: joinToken.prefault({}).describe("The bootstrap token behind {{ kubellows.joinToken }}."),
+  ...lifecycleFields,
   paused: z.boolean().default(false).describe("Refuse changes, and make no driver call but list."),
   autoscaling: autoscaling.prefault({}).describe("Overrides of the autoscaler's flags for this group."),
   provisionTimeout: positiveDuration.prefault("14m").describe("A machine that has not come up by then has failed."),

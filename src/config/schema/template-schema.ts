@@ -55,4 +55,5 @@ export const templateSchema = z.strictObject({
   reserved: resources.prefault({}).describe("What pods cannot use. Allocatable is capacity less this."),
   labels: z.record(z.string(), labelValue.default("")).prefault({}).describe("The labels of each Node."),
   taints: z.array(taint).prefault([]).describe("The taints of each Node, as maps or as key=value:Effect."),
+  startupTaints: z.array(taint).prefault([]).describe("Taints that a Node registers with, and that a daemon lifts."),
 });

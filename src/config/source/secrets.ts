@@ -72,13 +72,22 @@ export async function resolveSecrets(root: object, at: KeyPath, reading: Reading
   return { value: await visit(root, []), unread };
 }
 
-/** The value as it was written, with the secrets that stand in it blanked. */
-export function withoutSecrets(value: unknown, key?: string): unknown {
-  if (Array.isArray(value)) return value.map((item) => withoutSecrets(item, key));
-  if (isSecretKey(key) && typeof value !== "boolean" && (!isPlainMap(value) || isReference(value))) return "";
+/** The value as it was written, with the secrets that stand in it blanked, and references under a secret's key too. */
+export function withoutSecrets(value: unknown): unknown {
+  return blanked(value, (secret) => !isPlainMap(secret) || isReference(secret));
+}
+
+/** The same, but every reference stays. */
+export function withoutInlineSecrets(value: unknown): unknown {
+  return blanked(value, (secret) => !isPlainMap(secret));
+}
+
+function blanked(value: unknown, isBlanked: (secret: unknown) => boolean, key?: string): unknown {
+  if (Array.isArray(value)) return value.map((item) => blanked(item, isBlanked, key));
+  if (isSecretKey(key) && typeof value !== "boolean" && isBlanked(value)) return "";
   if (typeof value === "string") return value.replace(URL_PASSWORD, "$1");
   if (!isPlainMap(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, withoutSecrets(item, name)]));
+  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, blanked(item, isBlanked, name)]));
 }
 
 function isSecretKey(key: string | undefined): boolean {

@@ -6,7 +6,7 @@ import type { DriverGroup } from "../contract.js";
 export interface NodeTemplate {
   readonly capacity: Resources;
   readonly allocatable: Resources;
-  /** Only those that were configured: the well-known os and arch labels are not defaulted here. */
+  /** Those that were configured, and the GPU label. The well-known os and arch labels are not defaulted here. */
   readonly labels: Readonly<Record<string, string>>;
   readonly taints: readonly Taint[];
   /** Given to the kubelet and lifted by a daemon. They are never written to a Node, or shown to the autoscaler. */
@@ -36,6 +36,7 @@ export function driverGroupOf(
       allocatable: formatResources(template.allocatable),
       labels: template.labels,
       taints: template.taints,
+      ...(template.startupTaints.length > 0 && { startupTaints: template.startupTaints }),
     },
   };
 }

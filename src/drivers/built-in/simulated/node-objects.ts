@@ -31,7 +31,10 @@ export function newNode(machine: SimulatedMachine, group: DriverGroup<MachineSpe
       labels: labelsOf(machine, group),
       annotations: { [GROUP_ANNOTATION]: machine.groupKey },
     },
-    spec: { providerID: providerIds[group.machine.nodeProviderId], taints: group.template.taints },
+    spec: {
+      providerID: providerIds[group.machine.nodeProviderId],
+      taints: [...group.template.taints, ...(group.template.startupTaints ?? [])],
+    },
     status: readyStatus(machine, group, now),
   };
 }

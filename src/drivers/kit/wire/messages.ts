@@ -25,7 +25,13 @@ const envelope = z.object({
     id: z.string(),
     machine: z.unknown().describe("The group's machine from the configuration, with its secrets filled in."),
     namePrefix: z.string().describe("Unique to the owner and the group, so it can stand in for tags."),
-    template: z.object({ capacity: textMap, allocatable: textMap, labels: textMap, taints: z.array(taint).readonly() }),
+    template: z.object({
+      capacity: textMap,
+      allocatable: textMap,
+      labels: textMap,
+      taints: z.array(taint).readonly(),
+      startupTaints: z.array(taint).readonly().optional(),
+    }),
   }),
 });
 
