@@ -32,6 +32,7 @@ describe("a valid configuration", () => {
           definition: expect.objectContaining({ kind: "machines" }),
           options: {},
           fingerprint: expect.any(String),
+          identity: { name: "lab", use: "module", digest: expect.any(String) },
           pollIntervalMs: 30_000,
           timeoutMs: 300_000,
           concurrency: 10,
@@ -39,7 +40,7 @@ describe("a valid configuration", () => {
         },
       ],
       groups: [
-        { ...groupConfig(), legacyRevision: expect.any(String), revision: expect.stringMatching(/^[0-9a-f]{10}$/) },
+        { ...groupConfig(), legacyRevision: expect.any(String), revision: expect.stringMatching(/^v2-[0-9a-f]{10}$/) },
       ],
       secrets: [],
       files: [file],

@@ -18,7 +18,8 @@ const NOW = 3_600_000;
 const GI = 2 ** 30;
 const { capacity } = groupConfig().template;
 const taint = { key: "dedicated", value: "batch", effect: "NoSchedule" } as const;
-const config = groupConfig({ template: { capacity, allocatable: capacity, labels: { tier: "a" }, taints: [taint] } });
+const startupTaints = [{ key: "example.com/not-ready", effect: "NoExecute" as const }];
+const config = groupConfig({ template: { capacity, allocatable: capacity, labels: { tier: "a" }, taints: [taint], startupTaints } });
 const running: Machine = { name: "m1", state: "running" };
 const said = (results: Result[]) => results.map(({ status, text }) => `${status} ${text}`).join("\n");
 
@@ -61,6 +62,7 @@ describe("templates", () => {
   it.each<[string, Partial<NodeRecord>, RegExp]>([
     ["the memory that a kernel keeps", { capacity: less, allocatable: less }, /^ok/],
     ["a cordon's taint", { taints: [taint, { key: "node.kubernetes.io/unschedulable", effect: "NoSchedule" }] }, /^ok/],
+    ["a start-up taint", { taints: [taint, ...startupTaints] }, /^ok/],
     ["fewer cores", { capacity: { ...capacity, cpu: 2 } }, /^warning .*capacity cpu 2, but the template says 4/],
     ["less allocatable", { allocatable: { ...capacity, memory: 15 * GI } }, /^warning .*allocatable memory 15Gi/],
     ["an unlisted GPU", { capacity: { ...capacity, "nvidia.com/gpu": 1 } }, /^warning .*nvidia.com\/gpu 1/],
