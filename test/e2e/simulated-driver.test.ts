@@ -1,6 +1,7 @@
 import type { V1Deployment, V1Job, V1Lease, V1Node, V1Pod } from "@kubernetes/client-node";
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
 import type { KubeClient, KubeRequest } from "../../src/cluster/api/client.js";
+import { taintKeysOf } from "../support/cluster-objects.js";
 import { haveControlPlane, startControlPlane, type ControlPlane } from "../support/control-plane.js";
 import { eventually } from "../support/eventually.js";
 import { recordingLog } from "../support/log.js";
@@ -14,9 +15,16 @@ const containers = [{ name: "app", image: "example.com/app" }];
 const capacity = { cpu: 4, memory: 2 ** 34, pods: 110 };
 
 /** A group whose Nodes carry the label `group`. */
-function group(id: string, machine: object = {}) {
+function group(id: string, machine: object = {}, extra: object = {}) {
   const taints = [{ key: "spot", effect: "PreferNoSchedule" as const }];
-  const template = { capacity, allocatable: { ...capacity, cpu: 3.9 }, labels: { group: id }, taints };
+  const template = {
+    capacity,
+    allocatable: { ...capacity, cpu: 3.9 },
+    labels: { group: id },
+    taints,
+    startupTaints: [],
+    ...extra,
+  };
   return callAbout({ id, machine, template });
 }
 
@@ -36,12 +44,12 @@ function group(id: string, machine: object = {}) {
       return object;
     });
 
-  /** Two renewals of the Lease: time enough for the driver to have done anything that it was going to. */
-  async function heartbeats(name: string) {
+  /** Renewals of the Lease. Two are time enough for the driver to have done anything that it was going to. */
+  async function heartbeats(name: string, count = 2) {
     const seen = new Set();
     await eventually(async () => {
       const lease = await get<V1Lease>(`/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${name}`);
-      expect(seen.add(lease.spec?.renewTime).size).toBeGreaterThan(2);
+      expect(seen.add(lease.spec?.renewTime).size).toBeGreaterThan(count);
     });
   }
 
@@ -144,6 +152,61 @@ function group(id: string, machine: object = {}) {
     expect(second.status?.nodeInfo?.bootID).not.toBe(first.status?.nodeInfo?.bootID);
     expect(second.spec?.unschedulable).toBe(true);
     expect(second.spec?.taints?.map(({ key }) => key)).toContain("kept");
+  });
+
+  test("a Node has a CSINode and its address, and start-up taints until their time is up", async () => {
+    const cloud = await openSimulated("machines", QUICK, { cluster });
+    const address = { ip: "192.0.2.7", prefixLength: 24, nameservers: [] };
+    const startupTaints = [{ key: "cni-missing", effect: "NoSchedule" as const }];
+    await cloud.create({ name: "slow-1" }, group("slow", { startupDelay: "1h" }, { startupTaints }));
+    await cloud.create({ name: "quick-1", address }, group("quick", { startupDelay: "1s" }, { startupTaints }));
+    await eventually(async () => expect(taintKeysOf(await once(`${NODES}/quick-1`, "True"))).toEqual(["spot"]));
+    expect(taintKeysOf(await once(`${NODES}/slow-1`, "True"))).toContain("cni-missing");
+    const { metadata, status } = await get<V1Node>(`${NODES}/quick-1`);
+    expect(status?.addresses).toContainEqual({ type: "InternalIP", address: address.ip });
+    expect(await get("/apis/storage.k8s.io/v1/csinodes/quick-1")).toMatchObject({
+      metadata: { ownerReferences: [{ uid: metadata?.uid }] },
+    });
+  });
+
+  test("a machine keeps the image that it was created with, and a bad one breaks pods until they are evicted", async () => {
+    const cloud = await openSimulated("machines", QUICK, { cluster });
+    for (const pods of ["run", "crash", "unready"]) {
+      await cloud.create({ name: `${pods}-1` }, group("images", { image: pods, pods }));
+    }
+    await cloud.list(group("images", { joins: false }));
+    for (const pods of ["run", "crash", "unready"]) await runPod(`on-${pods}`, `${pods}-1`);
+    await once(`${PODS}/on-run`, "True");
+    const stateOn = async (pods: string) =>
+      (await once<V1Pod>(`${PODS}/on-${pods}`, "False")).status?.containerStatuses?.[0]?.state;
+    expect(await stateOn("crash")).toEqual({ waiting: { reason: "CrashLoopBackOff" } });
+    expect(await stateOn("unready")).toHaveProperty("running");
+    expect((await once(`${NODES}/crash-1`, "True")).status?.nodeInfo?.osImage).toBe("crash");
+    await post(`${PODS}/on-crash/eviction`, {
+      apiVersion: "policy/v1",
+      kind: "Eviction",
+      metadata: { name: "on-crash" },
+    });
+    await eventually(() => expect(get(`${PODS}/on-crash`)).rejects.toMatchObject({ status: 404 }));
+  });
+
+  test.each([
+    ["machines", true],
+    ["machines", false],
+    ["pool", true],
+  ] as const)("of %s, one that hangs is listed as running, and a restart cures it: %s", async (kind, restartCures) => {
+    const name = `hangs-${kind}-${restartCures}`;
+    const cloud = await openSimulated(kind, QUICK, { cluster });
+    const call = group(name, { hangAfter: "4s", restartCures, ...(kind === "pool" && { hosts: [{ name }] }) });
+    const bootIdOnceSilent = async () => (await once(`${NODES}/${name}`, "Unknown")).status?.nodeInfo?.bootID;
+    await ("create" in cloud ? cloud.create({ name }, call) : cloud.powerOn({ name }, call));
+    const firstBoot = await bootIdOnceSilent();
+    expect(await cloud.list(call)).toMatchObject([{ state: "running" }]);
+    if ("create" in cloud) await cloud.restart?.({ name }, call);
+    else await cloud.powerOff({ name }, call).then(() => cloud.powerOn({ name }, call));
+    if (!restartCures) return eventually(async () => expect(await bootIdOnceSilent()).not.toBe(firstBoot));
+    await heartbeats(name, 13);
+    expect((await once(`${NODES}/${name}`, "True")).status?.nodeInfo?.bootID).not.toBe(firstBoot);
   });
 
   test("other Nodes, their pods, and statuses that were patched in are left alone", async () => {

@@ -22,13 +22,19 @@ export default defineDriver({
         const servers = await cloud.servers(context.signal);
         return servers
           .filter((server) => isOurs(server, context))
-          .map(({ name, id, status }) => ({ name, id, state: STATES[status] ?? "unknown" }));
+          .map(({ name, id, status, ip }) => ({
+            name,
+            id,
+            state: STATES[status] ?? "unknown",
+            addresses: ip ? [ip] : [],
+          }));
       },
 
       // Safe to repeat with the same name, and marks the owner in the same call. It need not wait for the boot.
-      async create({ name, userData }, context) {
+      async create({ name, userData, address }, context) {
         const { owner, group, signal } = context;
-        await cloud.launch({ name, size: group.machine.size, tags: { owner, group: group.id }, userData }, signal);
+        const tags = { owner, group: group.id };
+        await cloud.launch({ name, size: group.machine.size, tags, ip: address?.ip, userData }, signal);
         const server = await cloud.find(name, signal);
         if (server && !isOurs(server, context)) throw new DriverError("conflict", `${name} is someone else's`);
         return { id: server?.id };
@@ -38,6 +44,13 @@ export default defineDriver({
       async delete({ name }, context) {
         const server = await cloud.find(name, context.signal);
         if (server && isOurs(server, context)) await cloud.destroy(name, context.signal);
+      },
+
+      // Optional. A repair tries it before it replaces a machine. Reset hard, since the machine may hang.
+      async restart({ name }, context) {
+        const server = await cloud.find(name, context.signal);
+        if (!server || !isOurs(server, context)) throw new DriverError("rejected", `there is no machine ${name}`);
+        await cloud.reset(name, context.signal);
       },
     };
   },

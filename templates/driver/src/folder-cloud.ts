@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { link, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { link, mkdir, readdir, readFile, rm, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 
 export interface Server {
@@ -8,6 +8,7 @@ export interface Server {
   size: string;
   status: "booting" | "active";
   tags: Record<string, string>;
+  ip?: string;
 }
 
 /** Stands in for your backend's client: a server is a JSON file. Delete this once the driver calls the real one. */
@@ -28,10 +29,10 @@ export class FolderCloud {
 
   /** Names are unique, so this does nothing if the name is taken. A file has no use for the user data. */
   async launch(
-    { name, size, tags }: Pick<Server, "name" | "size" | "tags"> & { userData?: string },
+    { name, size, tags, ip }: Pick<Server, "name" | "size" | "tags" | "ip"> & { userData?: string },
     signal: AbortSignal,
   ): Promise<void> {
-    const server: Server = { name, id: randomUUID(), size, status: "active", tags };
+    const server: Server = { name, id: randomUUID(), size, status: "active", tags, ip };
     const draft = join(this.folder, `${server.id}.draft`);
     await mkdir(this.folder, { recursive: true });
     try {
@@ -40,6 +41,12 @@ export class FolderCloud {
     } finally {
       await rm(draft, { force: true });
     }
+  }
+
+  /** The file's time stands for the last boot. */
+  async reset(name: string, signal: AbortSignal): Promise<void> {
+    signal.throwIfAborted();
+    await utimes(this.path(name), new Date(), new Date());
   }
 
   async destroy(name: string, signal: AbortSignal): Promise<void> {

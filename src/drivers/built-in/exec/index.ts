@@ -2,7 +2,7 @@ import { z } from "zod";
 import { configDirectory } from "../../kit/config-path.js";
 import type { Driver } from "../../contract.js";
 import { runProgram } from "../../kit/run-program.js";
-import { kindSchema } from "../../kit/wire/messages.js";
+import { restartFitsKind, wireOptions } from "../../kit/wire/messages.js";
 import { wireDriver } from "../../kit/wire/wire-driver.js";
 
 // Node would refuse it with a message that quotes the value.
@@ -10,12 +10,13 @@ const text = z.string().refine((value) => !value.includes("\0"), "must not conta
 
 const optionsSchema = z
   .strictObject({
-    kind: kindSchema.optional(),
+    ...wireOptions,
     command: z
       .array(text, "must be a list such as [./driver.sh, --flag], because no shell splits it")
       .refine(([program]) => Boolean(program), "must start with a program"),
     env: z.record(z.string().regex(/^[^=\0]+$/), text).default({}),
   })
+  .check(restartFitsKind)
   .transform((options) => ({ ...options, cwd: configDirectory() }));
 
 /** Runs a program for each call, with the operation as its last argument and the request on its standard input. */

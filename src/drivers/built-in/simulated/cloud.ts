@@ -10,6 +10,7 @@ import { Journal } from "./journal.js";
 import type { MachineSpec, Options } from "./schemas.js";
 import {
   idOf,
+  isCuredByRestart,
   listingEntryOf,
   simulatedMachineSchema,
   systemUuidOf,
@@ -24,12 +25,12 @@ export function groupKeyOf({ owner, group }: Scope): string {
 
 /** What the three kinds share: machines, quotas, delays and faults. */
 export class Cloud {
-  /** `machine`, with a name, when one was started or removed. `reset` when any number of them may have changed. */
+  /** `machine`, with a name, when one was started, restarted or removed. `reset` when any number of them may have changed. */
   readonly events = new EventEmitter<{ machine: [name: string]; reset: [] }>();
   readonly #options: Options;
   readonly #clock: Clock;
   readonly #random: () => number;
-  /** A machine under its name, and a scaling group's desired size under its key. One file, so they change together. */
+  /** Machines by name, scaling groups' desired sizes, and marks of cured hosts. One file, so they change together. */
   readonly #journal: Journal<SimulatedMachine | number>;
   readonly #byGroup = new Map<string, Map<string, SimulatedMachine>>();
   /** A driver learns of a group from the calls about it. */
@@ -108,23 +109,45 @@ export class Cloud {
     return total >= shared ? usedUp("the simulated cloud", shared) : undefined;
   }
 
-  start(scope: Scope, name: string): SimulatedMachine {
+  start(scope: Scope, name: string, address?: string): SimulatedMachine {
     const shortage = this.shortage(scope);
     if (shortage) throw new DriverError("out-of-capacity", shortage);
     const now = this.#clock.now();
-    const machine = {
+    const { image, joins, pods, hangAfter, restartCures } = scope.group.machine;
+    return this.#boot({
       name,
       groupKey: groupKeyOf(scope),
       systemUuid: systemUuidOf(name),
       bootId: randomUUID(),
       listedAt: now + this.#options.listLag,
-      bootedAt: now + (scope.group.machine.bootDelay ?? this.#options.bootDelay),
+      bootedAt: now + this.#bootDelayOf(scope),
       failsToBoot: this.#happens(this.#options.bootFailureRate),
-    };
-    this.#journal.set(name, machine);
-    this.#indexOf(machine.groupKey).set(name, machine);
-    this.events.emit("machine", name);
-    return machine;
+      address,
+      image,
+      joins,
+      pods,
+      hangAfter: this.#journal.entries.has(curedKeyOf(name)) ? undefined : hangAfter,
+      restartCures,
+    });
+  }
+
+  restart(scope: Scope, name: string): void {
+    const machine = this.machinesOf(scope).get(name);
+    if (!machine) throw new DriverError("rejected", `group ${scope.group.id} has no machine ${name}`);
+    const now = this.#clock.now();
+    this.#boot({
+      ...machine,
+      id: idOf(machine),
+      bootId: randomUUID(),
+      bootedAt: now + this.#bootDelayOf(scope),
+      hangAfter: isCuredByRestart(machine, now) ? undefined : machine.hangAfter,
+    });
+  }
+
+  /** Like `remove`, but a host that this cures stays cured. */
+  switchOff(host: SimulatedMachine): Promise<void> {
+    if (isCuredByRestart(host, this.#clock.now())) this.#journal.set(curedKeyOf(host.name), 1);
+    return this.remove(host);
   }
 
   /** The machine is gone at once. The promise tells when no Node can appear for it any more. */
@@ -150,6 +173,17 @@ export class Cloud {
     this.#journal.set(groupKeyOf(scope), size);
   }
 
+  #boot(machine: SimulatedMachine): SimulatedMachine {
+    this.#journal.set(machine.name, machine);
+    this.#indexOf(machine.groupKey).set(machine.name, machine);
+    this.events.emit("machine", machine.name);
+    return machine;
+  }
+
+  #bootDelayOf({ group }: Scope): number {
+    return group.machine.bootDelay ?? this.#options.bootDelay;
+  }
+
   async #admit({ signal }: CallContext<MachineSpec>): Promise<void> {
     signal.throwIfAborted();
     if (this.#options.callDelay > 0) await sleep(this.#clock, this.#options.callDelay, signal);
@@ -173,6 +207,10 @@ export class Cloud {
   #happens(rate: number): boolean {
     return rate > 0 && this.#random() < rate;
   }
+}
+
+function curedKeyOf(hostName: string): string {
+  return `${hostName} cured`;
 }
 
 function usedUp(holder: string, quota: number): string {

@@ -1,12 +1,25 @@
 import type { V1Node } from "@kubernetes/client-node";
 import { hasStatus, ignoreNotFound } from "../../../cluster/api/kube-error.js";
+import { nodeWriter } from "../../../cluster/nodes/node-writer.js";
 import { watchResource, type ResourceWatch } from "../../../cluster/watch/watch.js";
 import type { DriverGroup } from "../../contract.js";
 import { STRATEGIC_MERGE, type KubeletContext } from "./kubelet-context.js";
-import { newNode, nodeLease, readyStatus, seenNodeOf, silentStatus, type SeenNode } from "./node-objects.js";
+import {
+  csiNode,
+  HANG_ANNOTATION,
+  newNode,
+  nodeLease,
+  readyStatus,
+  seenNodeOf,
+  silentStatus,
+  type SeenNode,
+} from "./node-objects.js";
 import type { MachineSpec } from "./schemas.js";
-import { isRunning, type SimulatedMachine } from "./simulated-machine.js";
+import { hangsAt, isRunning, type SimulatedMachine } from "./simulated-machine.js";
 import { WorkQueue } from "./work-queue.js";
+
+const NODE_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
+const CSI_NODES = "/apis/storage.k8s.io/v1/csinodes";
 
 /** What the kubelet of one boot remembers. */
 interface Kubelet {
@@ -18,6 +31,7 @@ interface Kubelet {
   /** It found its Node given up for lost. */
   wasSilent: boolean;
   renewAt: number;
+  hasCsiNode: boolean;
 }
 
 /** Registers the Nodes of running machines and keeps them Ready. It deletes none. */
@@ -81,14 +95,18 @@ export class NodeKeeper {
     const group = machine && cloud.group(machine.groupKey);
     const node = this.#nodes.records.get(name);
 
-    if (!machine || !group?.machine.joins || !isRunning(machine, now)) {
+    if (!machine || !group || !reports(machine, group, node, now)) {
       this.#kubelets.delete(name);
       if (node?.ready === "True" && this.#owns(node)) await this.#report(name, node, silentStatus(now), signal);
       return machine && machine.bootedAt > now ? machine.bootedAt : undefined;
     }
 
     const kubelet = this.#kubeletOf(machine);
-    if (node && this.#owns(node)) return this.#keepReady(kubelet, machine, group, node, signal);
+    if (node && this.#owns(node)) {
+      const renewAt = await this.#keepReady(kubelet, machine, group, node, signal);
+      await this.#ensureCsiNode(kubelet, name, node, signal);
+      return Math.min(renewAt, hangsAt(machine), await this.#liftStartupTaints(machine, group, node));
+    }
     kubelet.up = false;
     if (node) this.#context.log.warn({ node: name }, "a simulated machine cannot join: its name is another Node's");
     else if (!kubelet.registered) await this.#register(kubelet, machine, group, signal);
@@ -98,7 +116,7 @@ export class NodeKeeper {
   #kubeletOf({ name, bootId }: SimulatedMachine): Kubelet {
     const known = this.#kubelets.get(name);
     if (known?.bootId === bootId) return known;
-    const kubelet = { bootId, registered: false, up: false, wasSilent: false, renewAt: 0 };
+    const kubelet = { bootId, registered: false, up: false, wasSilent: false, renewAt: 0, hasCsiNode: false };
     this.#kubelets.set(name, kubelet);
     return kubelet;
   }
@@ -136,6 +154,9 @@ export class NodeKeeper {
     // Ready=False within one boot is somebody's experiment, and stays.
     const mustReport = node.bootId !== machine.bootId || node.ready === "Unknown";
     if (mustReport) {
+      // Before the new boot id shows, or the annotation would count for this boot too.
+      if (node.hang !== undefined)
+        await nodeWriter(client).update({ name, ...node }, { annotations: { [HANG_ANNOTATION]: null } });
       kubelet.up = false;
       kubelet.wasSilent = true;
       await this.#report(name, node, readyStatus(machine, group, clock.now()), signal);
@@ -144,18 +165,42 @@ export class NodeKeeper {
       this.#onUp(name, kubelet.wasSilent);
     }
     if (mustReport || clock.now() >= kubelet.renewAt) {
-      await client.request({
-        method: "PATCH",
-        path: `/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${name}`,
-        query: { fieldManager: "kubellows-simulated", force: true },
-        contentType: "application/apply-patch+yaml",
-        body: nodeLease(name, node.uid, clock.now()),
-        signal,
-      });
+      await this.#apply(`${NODE_LEASES}/${name}`, nodeLease(name, node.uid, clock.now()), signal);
       // The jitter spreads out machines that booted together.
       kubelet.renewAt = clock.now() + options.heartbeatInterval * (1 - Math.random() / 4);
     }
     return kubelet.renewAt;
+  }
+
+  async #ensureCsiNode(kubelet: Kubelet, name: string, { uid }: SeenNode, signal: AbortSignal): Promise<void> {
+    if (kubelet.hasCsiNode) return;
+    await this.#apply(`${CSI_NODES}/${name}`, csiNode(name, uid), signal).catch((error: unknown) => {
+      // Most autoscalers do without it, so a role that lacks the right must not cost a retry for each Node.
+      if (!hasStatus(error, 403)) throw error;
+      this.#context.onError(error);
+    });
+    kubelet.hasCsiNode = true;
+  }
+
+  /** Plays the daemons that lift them. Resolves to the time at which they are due. */
+  async #liftStartupTaints(
+    { name, bootedAt }: SimulatedMachine,
+    { machine, template }: DriverGroup<MachineSpec>,
+    { uid, taintKeys }: SeenNode,
+  ): Promise<number> {
+    const { client, clock, options } = this.#context;
+    const removeTaintKeys = taintKeys.filter((key) => template.startupTaints?.some((taint) => taint.key === key));
+    if (removeTaintKeys.length === 0) return Infinity;
+    const dueAt = bootedAt + (machine.startupDelay ?? options.startupDelay);
+    if (clock.now() < dueAt) return dueAt;
+    await nodeWriter(client).update({ name, uid }, { removeTaintKeys });
+    return Infinity;
+  }
+
+  async #apply(path: string, body: object, signal: AbortSignal): Promise<void> {
+    const query = { fieldManager: "kubellows-simulated", force: true };
+    const contentType = "application/apply-patch+yaml";
+    await this.#context.client.request({ method: "PATCH", path, query, contentType, body, signal });
   }
 
   async #report(name: string, { uid }: SeenNode, status: object, signal: AbortSignal): Promise<void> {
@@ -166,4 +211,15 @@ export class NodeKeeper {
       .request({ method: "PATCH", path, contentType: STRATEGIC_MERGE, body, signal })
       .catch(ignoreNotFound);
   }
+}
+
+/** Whether the machine's kubelet is at work. */
+function reports(
+  machine: SimulatedMachine,
+  group: DriverGroup<MachineSpec>,
+  node: SeenNode | undefined,
+  now: number,
+): boolean {
+  const isMadeToHang = node?.hang === "forever" || (node?.hang !== undefined && node.bootId === machine.bootId);
+  return (machine.joins ?? group.machine.joins) && isRunning(machine, now) && now < hangsAt(machine) && !isMadeToHang;
 }

@@ -4,6 +4,8 @@ import type { MachineSpec } from "./schemas.js";
 import { providerIdOf, type SimulatedMachine } from "./simulated-machine.js";
 
 const GROUP_ANNOTATION = "kubellows.dev/simulated-group";
+/** Put on a Node by hand, it makes that one machine hang: with `forever` past a restart, else until one. */
+export const HANG_ANNOTATION = "kubellows.dev/simulated-hang";
 const LEASE_SECONDS = 40;
 
 export interface SeenNode {
@@ -12,12 +14,16 @@ export interface SeenNode {
   readonly groupKey?: string;
   readonly bootId?: string;
   readonly ready?: string;
+  readonly hang?: string;
+  readonly taintKeys: readonly string[];
 }
 
-export function seenNodeOf({ metadata, status }: V1Node): SeenNode {
+export function seenNodeOf({ metadata, spec, status }: V1Node): SeenNode {
   return {
     uid: metadata?.uid ?? "",
     groupKey: metadata?.annotations?.[GROUP_ANNOTATION],
+    hang: metadata?.annotations?.[HANG_ANNOTATION],
+    taintKeys: spec?.taints?.map(({ key }) => key) ?? [],
     bootId: status?.nodeInfo?.bootID,
     ready: status?.conditions?.find(({ type }) => type === "Ready")?.status,
   };
@@ -53,13 +59,16 @@ export function readyStatus(machine: SimulatedMachine, group: DriverGroup<Machin
   return {
     capacity: group.template.capacity,
     allocatable: group.template.allocatable,
-    addresses: [{ type: "Hostname", address: machine.name }],
+    addresses: [
+      ...(machine.address ? [{ type: "InternalIP", address: machine.address }] : []),
+      { type: "Hostname", address: machine.name },
+    ],
     nodeInfo: {
       systemUUID: machine.systemUuid,
       bootID: machine.bootId,
       operatingSystem: labels["kubernetes.io/os"],
       architecture: labels["kubernetes.io/arch"],
-      osImage: "simulated",
+      osImage: machine.image ?? "simulated",
     },
     conditions: [
       condition("MemoryPressure", "False", "KubeletHasSufficientMemory"),
@@ -73,7 +82,7 @@ export function readyStatus(machine: SimulatedMachine, group: DriverGroup<Machin
 /** What the node controller would write a minute later. Like that, it leaves the last heartbeat as it was. */
 export function silentStatus(now: number): object {
   const lastTransitionTime = new Date(now).toISOString();
-  const message = "the simulated machine is off";
+  const message = "the simulated machine is off or hangs";
   return {
     conditions: [{ type: "Ready", status: "Unknown", reason: "NodeStatusUnknown", message, lastTransitionTime }],
   };
@@ -83,7 +92,7 @@ export function nodeLease(name: string, nodeUid: string, now: number): object {
   return {
     apiVersion: "coordination.k8s.io/v1",
     kind: "Lease",
-    metadata: { name, ownerReferences: [{ apiVersion: "v1", kind: "Node", name, uid: nodeUid }] },
+    metadata: ownedByNode(name, nodeUid),
     spec: {
       holderIdentity: name,
       leaseDurationSeconds: LEASE_SECONDS,
@@ -91,6 +100,20 @@ export function nodeLease(name: string, nodeUid: string, now: number): object {
       renewTime: new Date(now).toISOString().replace("Z", "000Z"),
     },
   };
+}
+
+/** A real kubelet makes one too. With CSI-aware scheduling, the autoscaler does nothing while a Node lacks it. */
+export function csiNode(name: string, nodeUid: string): object {
+  return {
+    apiVersion: "storage.k8s.io/v1",
+    kind: "CSINode",
+    metadata: ownedByNode(name, nodeUid),
+    spec: { drivers: [] },
+  };
+}
+
+function ownedByNode(name: string, uid: string): object {
+  return { name, ownerReferences: [{ apiVersion: "v1", kind: "Node", name, uid }] };
 }
 
 function labelsOf({ name }: SimulatedMachine, { template }: DriverGroup<MachineSpec>): Record<string, string> {

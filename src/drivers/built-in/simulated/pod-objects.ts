@@ -72,6 +72,27 @@ export function runningStatus(pod: SeenPod, now: number): object {
   };
 }
 
+/** On an image that breaks pods: the containers keep exiting, or run and never pass their probes. */
+export function brokenStatus(pod: SeenPod, fate: "crash" | "unready", now: number): object {
+  const time = new Date(now).toISOString();
+  const crashing = {
+    state: { waiting: { reason: "CrashLoopBackOff" } },
+    lastState: { terminated: { exitCode: 1, reason: "Error", startedAt: time, finishedAt: time } },
+    restartCount: 2,
+  };
+  return {
+    ...runningStatus(pod, now),
+    conditions: [
+      ...conditionsOf(["PodReadyToStartContainers", "Initialized"], "True", now),
+      ...conditionsOf(["ContainersReady", "Ready"], "False", now),
+    ],
+    containerStatuses: pod.containers.map((container) => ({
+      ...containerStatus(container, { running: { startedAt: time } }, false),
+      ...(fate === "crash" && crashing),
+    })),
+  };
+}
+
 export function readyAgainStatus(now: number): object {
   return { conditions: conditionsOf(["Ready"], "True", now) };
 }

@@ -3,7 +3,8 @@ import type { KubeRequest } from "../../../cluster/api/client.js";
 import { hasStatus } from "../../../cluster/api/kube-error.js";
 import { watchResource, type ResourceWatch } from "../../../cluster/watch/watch.js";
 import { STRATEGIC_MERGE, type KubeletContext } from "./kubelet-context.js";
-import { endedStatus, readyAgainStatus, runningStatus, seenPodOf, type SeenPod } from "./pod-objects.js";
+import { brokenStatus, endedStatus, readyAgainStatus, runningStatus, seenPodOf, type SeenPod } from "./pod-objects.js";
+import type { MachineSpec } from "./schemas.js";
 import { WorkQueue } from "./work-queue.js";
 
 const EXIT_CODE_OF_SIGTERM = 143;
@@ -68,7 +69,7 @@ export class PodRunner {
   }
 
   async #reconcile(key: string, signal: AbortSignal): Promise<number | undefined> {
-    const { client, clock, options } = this.#context;
+    const { cloud, client, clock, options } = this.#context;
     const pod = this.#pods.records.get(key);
     if (!pod || !this.#isUp(pod.nodeName)) return undefined;
     if (pod.duty === "mark-ready" && !this.#recovering.has(key)) return undefined;
@@ -76,7 +77,7 @@ export class PodRunner {
     const completesAt = (pod.startedAt ?? 0) + options.jobDuration;
     if (pod.duty === "complete" && now < completesAt) return completesAt;
     try {
-      await client.request({ ...requestFor(pod, now), signal });
+      await client.request({ ...requestFor(pod, now, cloud.machine(pod.nodeName)?.pods), signal });
     } catch (error) {
       // The pod has changed or gone, and the watch is about to say so.
       if (!hasStatus(error, 404, 409)) throw error;
@@ -85,7 +86,7 @@ export class PodRunner {
   }
 }
 
-function requestFor(pod: SeenPod, now: number): KubeRequest {
+function requestFor(pod: SeenPod, now: number, fate: MachineSpec["pods"] = "run"): KubeRequest {
   const { path, uid, resourceVersion } = pod;
   const patch = (status: object): KubeRequest => ({
     method: "PATCH",
@@ -95,7 +96,7 @@ function requestFor(pod: SeenPod, now: number): KubeRequest {
   });
   switch (pod.duty) {
     case "start":
-      return patch(runningStatus(pod, now));
+      return patch(fate === "run" ? runningStatus(pod, now) : brokenStatus(pod, fate, now));
     case "mark-ready":
       return patch(readyAgainStatus(now));
     case "complete":

@@ -25,7 +25,7 @@ export function poolBackend(cloud: Cloud): PoolBackend<PoolSpec> {
       cloud.change(context, () => {
         requireUsable(context.group, name);
         const machine = cloud.machine(name);
-        return machine && cloud.remove(machine);
+        return machine && cloud.switchOff(machine);
       }),
   };
 }

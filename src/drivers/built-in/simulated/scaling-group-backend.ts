@@ -35,6 +35,7 @@ export function scalingGroupBackend(cloud: Cloud): ScalingGroupBackend<MachineSp
         cloud.setDesiredSize(context, size);
         fillGaps();
       }),
+    restart: ({ name }, context) => cloud.change(context, () => cloud.restart(context, name)),
     delete: ({ name }, context) =>
       cloud.change(context, () => {
         const machine = cloud.machinesOf(context).get(name);

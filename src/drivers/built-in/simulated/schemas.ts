@@ -8,6 +8,7 @@ const quota = z.int().min(0).optional();
 export const optionsSchema = z.strictObject({
   kind: z.enum(DRIVER_KINDS).default("machines"),
   bootDelay: duration().prefault("2s"),
+  startupDelay: duration().prefault("2s"),
   callDelay: duration().prefault("0s"),
   listLag: duration().prefault("0s"),
   jobDuration: duration().prefault("30s"),
@@ -22,10 +23,17 @@ export const optionsSchema = z.strictObject({
   seed: z.int().optional(),
 });
 
+export const POD_FATES = ["run", "crash", "unready"] as const;
+
 export const machineSchema = z.strictObject({
   quota,
   bootDelay: duration().optional(),
+  startupDelay: duration().optional(),
+  image: z.string().max(253).optional(),
   joins: z.boolean().default(true),
+  pods: z.enum(POD_FATES).optional(),
+  hangAfter: duration().optional(),
+  restartCures: z.boolean().optional(),
   nodeProviderId: z.enum(["same", "empty", "other"]).default("same"),
 });
 

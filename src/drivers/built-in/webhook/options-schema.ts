@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isSafeForSecrets, mutualTlsSchema } from "../../kit/http-options.js";
-import { kindSchema } from "../../kit/wire/messages.js";
+import { restartFitsKind, wireOptions } from "../../kit/wire/messages.js";
 
 function faultIn(url: URL): string | undefined {
   if (url.username || url.password) return "must not hold a user name or a password; use token";
@@ -15,7 +15,7 @@ const url = z.string().superRefine((text, context) => {
 
 export const optionsSchema = z
   .strictObject({
-    kind: kindSchema.optional(),
+    ...wireOptions,
     url,
     token: z
       .string()
@@ -23,6 +23,7 @@ export const optionsSchema = z
       .optional(),
     tls: mutualTlsSchema.optional(),
   })
+  .check(restartFitsKind)
   .refine((options) => !options.tls || !/^http:/i.test(options.url), {
     path: ["tls"],
     message: "has no effect on an http:// URL",

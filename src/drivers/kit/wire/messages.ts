@@ -6,6 +6,15 @@ export const API_VERSION = "kubellows.dev/v1";
 
 export const kindSchema = z.enum(DRIVER_KINDS);
 
+/** The options that say what the other side is. */
+export const wireOptions = { kind: kindSchema.optional(), restart: z.boolean().optional() };
+
+/** For `.check()` on a schema with `wireOptions`. */
+export const restartFitsKind = z.refine<{ kind?: string; restart?: boolean }>(
+  ({ kind, restart }) => !restart || kind !== "pool",
+  { path: ["restart"], error: "has no effect on a pool, whose hosts are restarted with powerOff and powerOn" },
+);
+
 const textMap = z.record(z.string(), z.string());
 const taint = z.object({
   key: z.string(),
@@ -16,6 +25,15 @@ const reference = z.object({
   name: z.string(),
   id: z.string().optional().describe("The backend's own handle, if create or list gave one."),
 });
+
+const address = z
+  .object({
+    ip: z.string(),
+    prefixLength: z.int(),
+    gateway: z.string().optional(),
+    nameservers: z.array(z.string()).readonly(),
+  })
+  .describe("Sent if the group has addresses. It is the same on every retry.");
 
 const envelope = z.object({
   apiVersion: z.literal(API_VERSION),
@@ -37,8 +55,14 @@ const envelope = z.object({
 
 export const requestSchema = z.discriminatedUnion("operation", [
   envelope.extend({ operation: z.literal("list") }),
-  envelope.extend({ operation: z.literal("create"), name: z.string(), userData: z.string().optional() }),
+  envelope.extend({
+    operation: z.literal("create"),
+    name: z.string(),
+    userData: z.string().optional(),
+    address: address.optional(),
+  }),
   envelope.extend({ operation: z.literal("delete"), machine: reference }),
+  envelope.extend({ operation: z.literal("restart"), machine: reference }).describe("Sent only with restart: true."),
   envelope.extend({ operation: z.enum(["powerOn", "powerOff"]), host: reference }),
   envelope.extend({ operation: z.literal("resize"), size: z.int().min(0) }),
 ]);

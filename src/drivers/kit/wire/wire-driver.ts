@@ -15,15 +15,16 @@ export function wireDriver<Options>(
   optionsSchema: StandardSchemaV1<unknown, Options>,
   connect: (options: Options, context: OpenContext) => Transport,
 ): Driver {
-  const kind = kindSchema.catch("machines").parse((options as { kind?: unknown } | null | undefined)?.kind);
+  const given = (options ?? {}) as { kind?: unknown; restart?: unknown };
+  const kind = kindSchema.catch("machines").parse(given.kind);
   const open = (parsed: unknown, context: OpenContext): unknown =>
-    wireBackends(kind, connect(parsed as Options, context))[kind];
+    wireBackends(kind, given.restart === true, connect(parsed as Options, context))[kind];
   return { kind, optionsSchema, open } as Driver;
 }
 
 type Backends = { [Kind in DriverKind]: Awaited<ReturnType<Extract<Driver, { kind: Kind }>["open"]>> };
 
-function wireBackends(kind: DriverKind, transport: Transport): Backends {
+function wireBackends(kind: DriverKind, canRestart: boolean, transport: Transport): Backends {
   const send = async (operation: OperationOf<WireRequest>, context: CallContext): Promise<JsonObject | undefined> => {
     const { owner, group, signal } = context;
     const answer = await transport({ apiVersion: API_VERSION, kind, ...operation, owner, group }, signal);
@@ -46,12 +47,19 @@ function wireBackends(kind: DriverKind, transport: Transport): Backends {
   const list = async (context: CallContext): Promise<Listing["machines"]> => (await listing(context)).machines;
   const remove = (machine: MachineRef, context: CallContext): Promise<void> =>
     change({ operation: "delete", machine: referenceTo(machine) }, context);
+  // A program that was written before there was such an operation must never be sent it.
+  const optional = canRestart && {
+    restart: (machine: MachineRef, context: CallContext) =>
+      change({ operation: "restart", machine: referenceTo(machine) }, context),
+  };
 
   return {
     machines: {
+      ...optional,
       list,
-      async create({ name, userData }, context) {
-        const created = createdSchema.safeParse((await send({ operation: "create", name, userData }, context)) ?? {});
+      async create({ name, userData, address }, context) {
+        const answer = await send({ operation: "create", name, userData, address }, context);
+        const created = createdSchema.safeParse(answer ?? {});
         if (created.error) throw new Error(`malformed answer to create: ${describeIssues(created.error)}`);
         return { id: created.data.id || undefined };
       },
@@ -63,6 +71,7 @@ function wireBackends(kind: DriverKind, transport: Transport): Backends {
       powerOff: (host, context) => change({ operation: "powerOff", host: referenceTo(host) }, context),
     },
     "scaling-group": {
+      ...optional,
       // parseListing has insisted on a desiredSize for this kind.
       list: (context) => listing(context) as Promise<Listing & { desiredSize: number }>,
       resize: (size, context) => change({ operation: "resize", size }, context),

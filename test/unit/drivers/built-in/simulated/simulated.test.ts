@@ -52,6 +52,22 @@ describe("machines", () => {
     expect(await cloud.list(call)).toHaveLength(1);
   });
 
+  test("a restarted machine boots again, and keeps its id and address", async () => {
+    const clock = new FakeClock();
+    const cloud = await openSimulated("machines", {}, { clock });
+    await cloud.create({ name: "a", address: { ip: "192.0.2.7", prefixLength: 24, nameservers: [] } }, call);
+    await clock.advance(2000);
+    const before = await cloud.list(call);
+    expect(before).toMatchObject([{ state: "running", addresses: ["192.0.2.7"] }]);
+    await cloud.restart?.({ name: "a" }, call);
+    expect(states(await cloud.list(call))).toEqual(["a starting"]);
+    await clock.advance(2000);
+    expect(await cloud.list(call)).toEqual(before);
+    await expect(cloud.restart?.({ name: "a" }, callAbout({ id: "gpu" }))).rejects.toMatchObject({
+      driverCode: "rejected",
+    });
+  });
+
   test("quotas hold for a group and for the whole driver, and a delete frees room", async () => {
     const cloud = await openSimulated("machines", { quota: 2 });
     const small = callAbout({ id: "small", machine: { quota: 1 } });

@@ -1,5 +1,7 @@
 import { describe, expect, test } from "@jest/globals";
 import { z } from "zod";
+import { driverFor as execDriver } from "../../../../../src/drivers/built-in/exec/index.js";
+import { driverFor as webhookDriver } from "../../../../../src/drivers/built-in/webhook/index.js";
 import { driverCodeOf } from "../../../../../src/drivers/driver-error.js";
 import type { Answer } from "../../../../../src/drivers/kit/wire/read-answer.js";
 import { wireDriver } from "../../../../../src/drivers/kit/wire/wire-driver.js";
@@ -33,6 +35,41 @@ describe("a listing", () => {
     const listing = { desiredSize: 2, machines: [], error: { code: "out-of-capacity", message: "sold out" } };
     const backend = await answering({ text: JSON.stringify(listing) }, "scaling-group");
     expect(await backend.list(callContext())).toEqual(listing);
+  });
+});
+
+describe("what came after the first release", () => {
+  async function recording(options: object) {
+    const sent: object[] = [];
+    const transport = async (request: object) => (sent.push(request), { text: "" });
+    const backend = await openWith((given) => wireDriver(given, z.unknown(), () => transport), options);
+    return { sent, backend };
+  }
+
+  test.each(["machines", "scaling-group"])("a %s driver has restart only if its options say so", async (kind) => {
+    expect((await recording({ kind })).backend).not.toHaveProperty("restart");
+    const { sent, backend } = await recording({ kind, restart: true });
+    await backend.restart?.({ name: "a", id: "7" }, callContext());
+    expect(sent).toMatchObject([{ operation: "restart", kind, machine: { name: "a", id: "7" } }]);
+  });
+
+  test("a create carries its address, and a listing gives it back", async () => {
+    const address = { ip: "192.0.2.7", prefixLength: 24, nameservers: [] };
+    const { sent, backend } = await recording({});
+    await backend.create({ name: "a", address }, callContext());
+    expect(sent).toMatchObject([{ operation: "create", address }]);
+    const machines = [{ name: "a", state: "running", addresses: [address.ip] }];
+    expect(await (await answering({ text: JSON.stringify({ machines }) })).list(callContext())).toEqual(machines);
+  });
+
+  test.each([
+    [execDriver, { command: ["x"] }],
+    [webhookDriver, { url: "https://example.com" }],
+  ])("restart is refused for a pool", async (driverFor, given) => {
+    const options = { ...given, kind: "pool", restart: true };
+    expect(await driverFor(options).optionsSchema?.["~standard"].validate(options)).toMatchObject({
+      issues: [{ path: ["restart"], message: expect.stringContaining("powerOff and powerOn") }],
+    });
   });
 });
 
