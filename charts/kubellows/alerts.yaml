@@ -7,6 +7,12 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: No replica of kubellows is serving, so the cluster cannot scale.
+      - alert: KubellowsAutoscalerSilent
+        expr: min by (namespace, job) (kubellows_refresh_age_seconds{job="kubellows"}) > 180
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: The autoscaler has stopped calling kubellows, so the cluster does not scale. Restart it, and read its log.
       - alert: KubellowsGroupNotLoaded
         expr: max by (namespace, job, group) (kubellows_group_loaded{job="kubellows"}) == 0
         for: 10m

@@ -9,6 +9,9 @@ extraArgs:
   cloud-config: /etc/kubellows/cloud-config.yaml
   # Every group has its own value of this label, so --balance-similar-node-groups would find no two alike.
   balancing-ignore-label: kubellows.dev/group
+  # It has no keepalive, so it never leaves a replica that has gone silent. After this long with no good loop its
+  # liveness probe fails, and the restart connects again. The default is 15m. Keep it above your longest loop.
+  max-failing-time: 1m
 # Admits the pod through kubellows' NetworkPolicy.
 additionalLabels:
   kubellows.dev/client: "true"

@@ -7,8 +7,9 @@ image:
 imagePullSecrets: []
 
 # kubellows' own configuration, which is kept in a Secret. clusterName, drivers and groups are required. The chart adds
-# server.tls, the autoscaler's name in server.allowedClients, kubernetes.inCluster and kubernetes.namespace, and
-# state.configMaps unless state.directory is set. Nothing here is run through Helm's templating.
+# server.tls, the autoscaler's name in server.allowedClients, kubellows-reader in server.readOnlyClients,
+# kubernetes.inCluster and kubernetes.namespace, state.configMaps unless state.directory is set, and a checksum as
+# configVersion unless you set one. Nothing here is run through Helm's templating.
 config:
   clusterName: ""
   server:
@@ -36,7 +37,7 @@ driverFiles: {}
 tls:
   # generated: by Helm at the first install, and then kept. Not for `helm template` or tools built on it.
   # cert-manager: from issuerRef, or else from a CA of the release's own.
-  # existing: you make the Secrets NAME-server-tls and NAME-client-tls, with tls.crt, tls.key and ca.crt.
+  # existing: you make the Secrets NAME-server-tls, NAME-client-tls and NAME-reader-tls, with tls.crt, tls.key and ca.crt.
   source: generated
   # Long, because the autoscaler reads its certificate only when it starts.
   validDays: 3650
@@ -87,6 +88,8 @@ prometheusRule:
 
 # More than one needs config.kubernetes.leaderElection.
 replicas: 2
+# Stops the old pods before new ones start. With `helm template`, set it for the one change that turns leaderElection on.
+recreate: false
 fullnameOverride: ""
 resources:
   requests:

@@ -75,9 +75,12 @@ metadata:
     app.kubernetes.io/name: kubellows
     app.kubernetes.io/instance: "kubellows"
     app.kubernetes.io/version: "0.1.0"
+  annotations:
+    kubellows.dev/config-version: "96363317a51e502f"
 stringData:
   kubellows.yaml: |
     clusterName: demo
+    configVersion: 96363317a51e502f
     drivers:
       lab:
         use: simulated
@@ -104,6 +107,8 @@ stringData:
       address: 0.0.0.0:8086
       allowedClients:
       - cluster-autoscaler
+      readOnlyClients:
+      - kubellows-reader
       tls:
         cert: tls/tls.crt
         clientCa: tls/ca.crt
@@ -376,6 +381,21 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: status.podIP
+            # So that status, explain, history, report and doctor need no flags under kubectl exec.
+            - name: KUBELLOWS_CONFIG
+              value: /etc/kubellows/kubellows.yaml
+            - name: KUBELLOWS_ADDRESS
+              value: "0.0.0.0:8086"
+            - name: KUBELLOWS_SERVER_NAME
+              value: kubellows.kubellows.svc
+            - name: KUBELLOWS_CACERT
+              value: /run/kubellows/reader/ca.crt
+            - name: KUBELLOWS_CERT
+              value: /run/kubellows/reader/tls.crt
+            - name: KUBELLOWS_KEY
+              value: /run/kubellows/reader/tls.key
+            - name: KUBELLOWS_AUTOSCALER_FILES
+              value: /run/kubellows/autoscaler
           ports:
             - name: grpc
               containerPort: 8086
@@ -414,6 +434,9 @@ spec:
               readOnly: true
             - name: tmp
               mountPath: /tmp
+            - name: kubellows-commands
+              mountPath: /run/kubellows
+              readOnly: true
       volumes:
         - name: config
           projected:
@@ -429,3 +452,25 @@ spec:
                     - { key: ca.crt, path: tls/ca.crt }
         - name: tmp
           emptyDir: {}
+        # A read-only certificate, and for doctor the autoscaler's files without its key. serve needs none of them.
+        - name: kubellows-commands
+          projected:
+            sources:
+              - secret:
+                  name: kubellows-reader-tls
+                  optional: true
+                  items:
+                    - { key: tls.crt, path: reader/tls.crt }
+                    - { key: tls.key, path: reader/tls.key }
+                    - { key: ca.crt, path: reader/ca.crt }
+              - configMap:
+                  name: kubellows-cloud-config
+                  optional: true
+                  items:
+                    - { key: cloud-config.yaml, path: autoscaler/kubellows-cloud-config/cloud-config.yaml }
+              - secret:
+                  name: kubellows-client-tls
+                  optional: true
+                  items:
+                    - { key: tls.crt, path: autoscaler/kubellows-client-tls/tls.crt }
+                    - { key: ca.crt, path: autoscaler/kubellows-client-tls/ca.crt }

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { isIP } from "node:net";
 import { checkServerIdentity } from "node:tls";
@@ -32,11 +33,17 @@ export interface ConnectionFlags {
 }
 
 /** Bad flags are thrown as a ConfigError. Nothing is sent until the first call. */
-export async function statusConnection(flags: ConnectionFlags): Promise<{ client: StatusClient; address: string }> {
+export async function statusConnection(
+  given: ConnectionFlags,
+  env: NodeJS.ProcessEnv = process.env,
+): Promise<{ client: StatusClient; address: string }> {
+  const flags = withEnvironment(given, env);
+  // The chart names its Service here, which the certificate has for certain, as it may not have a loopback address.
+  const serverName = given.address === undefined ? env.KUBELLOWS_SERVER_NAME : undefined;
   const { host, port } = await addressOf(flags);
   const reachable = WILDCARDS.get(host) ?? host;
   const address = formatAddress({ host: reachable, port });
-  const client = new StatusClient(`dns:${address}`, await credentialsOf(flags, reachable), {
+  const client = new StatusClient(`dns:${address}`, await credentialsOf(flags, serverName || reachable), {
     // Node complains if an IP address is sent as the server's name. The certificate is checked against it all the same.
     ...(isIP(reachable) !== 0 && { "grpc.ssl_target_name_override": "kubellows" }),
     // 5,000 members are more than the default of 4 MiB.
@@ -46,6 +53,25 @@ export async function statusConnection(flags: ConnectionFlags): Promise<{ client
     "grpc.keepalive_time_ms": 30_000,
   });
   return { client, address };
+}
+
+/** The chart sets these variables, so that a command needs no flag in its pods. A flag outranks its variable. */
+function withEnvironment(flags: ConnectionFlags, env: NodeJS.ProcessEnv): ConnectionFlags {
+  const variable = (name: string): string | undefined => env[`KUBELLOWS_${name}`] || undefined;
+  const cert = variable("CERT");
+  if (flags.cert === undefined && cert !== undefined && !existsSync(cert)) {
+    refuse(
+      `there is no client certificate at ${cert} (KUBELLOWS_CERT). In the chart's pods it comes from the Secret ` +
+        "NAME-reader-tls, which you make yourself if tls.source is existing",
+    );
+  }
+  return {
+    config: flags.config,
+    address: flags.address ?? (flags.config === undefined ? variable("ADDRESS") : undefined),
+    cacert: flags.cacert ?? variable("CACERT"),
+    cert: flags.cert ?? cert,
+    key: flags.key ?? variable("KEY"),
+  };
 }
 
 async function addressOf({ address, config, cert }: ConnectionFlags): Promise<ListenAddress> {

@@ -17,11 +17,13 @@ export function assembleConfig(
   const { clusterName, logLevel, server, http, kubernetes, state, gpuLabel, pricing } = settings;
   return {
     clusterName,
+    configVersion: settings.configVersion,
     logLevel,
     server: {
       address: server.address,
       tls: server.tls,
       allowedClients: server.allowedClients,
+      readOnlyClients: server.readOnlyClients,
       maxMessageBytes: server.maxMessageSize,
       maxStreams: server.maxStreams,
       idleTimeoutMs: server.idleTimeout,

@@ -30,8 +30,9 @@ function checkServer({ server = {}, http = {} }: PartialSettings, reading: Readi
         "is not loopback, so anyone who reaches it could create and delete machines; set server.tls, or server.insecure: true",
       );
     }
-    if (server.allowedClients?.length) {
-      reading.error(["server", "allowedClients"], "needs server.tls, because clients are known by their certificates");
+    for (const key of ["allowedClients", "readOnlyClients"] as const) {
+      if (server[key]?.length)
+        reading.error(["server", key], "needs server.tls, because clients are known by their certificates");
     }
   }
   const hosts = [host, http.address?.host];

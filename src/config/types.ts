@@ -8,6 +8,7 @@ import type { LogLevel } from "../support/log.js";
 /** A validated configuration: defaults filled in, paths absolute, secrets read, drivers loaded. */
 export interface Config {
   readonly clusterName: string;
+  readonly configVersion?: string;
   readonly logLevel: LogLevel;
   readonly server: ServerConfig;
   readonly http: HttpConfig;
@@ -44,6 +45,8 @@ export interface ServerConfig {
   readonly tls?: TlsConfig;
   /** Common names or subject alternative names. Empty admits every certificate from `clientCa`. */
   readonly allowedClients: readonly string[];
+  /** Admitted too, but only to the reading calls. It outranks `allowedClients`. */
+  readonly readOnlyClients: readonly string[];
   readonly maxMessageBytes: number;
   readonly maxStreams: number;
   readonly idleTimeoutMs: number;

@@ -1,15 +1,22 @@
 import { createServer, type Socket } from "node:net";
-import { Server, ServerCredentials, type ServiceDefinition, type UntypedServiceImplementation } from "@grpc/grpc-js";
+import {
+  ServerCredentials,
+  type ServerOptions,
+  type ServiceDefinition,
+  type UntypedServiceImplementation,
+} from "@grpc/grpc-js";
 import { HealthImplementation } from "grpc-health-check";
 import type { ServerConfig } from "../config/types.js";
 import type { GroupReader } from "../groups/types.js";
 import type { Clock } from "../support/clock.js";
+import type { AutoscalerContact } from "./autoscaler-contact.js";
 import type { Certificates } from "./transport/follow-certificates.js";
 import { GuardedServices } from "./transport/guarded-services.js";
 import { listen } from "./transport/listen.js";
 import type { ReadSources } from "./provider/provider-reads.js";
 import { addProviderService, PROVIDER_SERVICE, type CallObserver } from "./provider/provider-service.js";
 import { loadReflection } from "./transport/reflection.js";
+import { isReadOnly, RestrictedServer, type Call } from "./transport/restricted-server.js";
 import { openTlsGate } from "./transport/tls-gate.js";
 
 // Long enough for a save, and short enough for a standby to take over within five seconds.
@@ -27,6 +34,7 @@ export interface RpcServerOptions extends ReadSources {
   readonly certificates: Certificates | undefined;
   readonly clock: Clock;
   readonly observeCall?: CallObserver;
+  readonly contact?: AutoscalerContact;
 }
 
 export interface RpcServer {
@@ -40,8 +48,12 @@ export async function startRpcServer(options: RpcServerOptions): Promise<RpcServ
   const { config, certificates, groups, log, redactor, clock } = options;
   const settings = config().server;
   if (settings.tls && !certificates) throw new Error("server.tls is set, but its files have not been read");
-  const server = grpcServer(settings);
-  addProviderService(server, options, options.observeCall);
+  const server = new RestrictedServer(limitsOf(settings), () => config().server, log);
+  const refreshed = (call: Call): void => {
+    // A dashboard that polls must not hide that the autoscaler has gone quiet.
+    if (!isReadOnly(call, config().server)) options.contact?.noteRefresh();
+  };
+  addProviderService(server, options, refreshed, options.observeCall);
   const services = new GuardedServices(server, log, redactor);
   for (const { definition, implementation } of options.services) services.addService(definition, implementation);
   const health = new HealthImplementation(Object.fromEntries(["", ...services.names].map((name) => [name, "SERVING"])));
@@ -77,14 +89,14 @@ export async function startRpcServer(options: RpcServerOptions): Promise<RpcServ
   return { port: listener.port, stop: () => (stopped ??= stop()) };
 }
 
-function grpcServer({ maxMessageBytes, maxStreams, idleTimeoutMs }: ServerConfig): Server {
-  return new Server({
+function limitsOf({ maxMessageBytes, maxStreams, idleTimeoutMs }: ServerConfig): ServerOptions {
+  return {
     "grpc.enable_channelz": 0,
     "grpc.max_receive_message_length": maxMessageBytes,
     "grpc.max_concurrent_streams": maxStreams,
     "grpc.max_connection_idle_ms": idleTimeoutMs,
     "grpc.keepalive_time_ms": PING_INTERVAL_MS,
-  });
+  };
 }
 
 // HTTP/2 closes its own half of an idle connection, and then waits for the peer with no limit.

@@ -3,6 +3,7 @@ import { StatusService, type StatusServer, type WatchResponse } from "../generat
 import { followStatus } from "../status/follow-status.js";
 import type { StatusModel } from "../status/model.js";
 import { plainText } from "../support/text.js";
+import type { AutoscalerContact } from "./autoscaler-contact.js";
 
 type Mutable<T> = T extends object ? { -readonly [Key in keyof T]: Mutable<T[Key]> } : T;
 
@@ -10,7 +11,10 @@ type Mutable<T> = T extends object ? { -readonly [Key in keyof T]: Mutable<T[Key
 const asMessage = <T>(value: T): Mutable<T> => value as Mutable<T>;
 
 /** kubellows.v1.Status. */
-export function statusService(model: StatusModel): {
+export function statusService(
+  model: StatusModel,
+  contact: AutoscalerContact,
+): {
   definition: ServiceDefinition;
   implementation: UntypedServiceImplementation;
 } {
@@ -25,6 +29,9 @@ export function statusService(model: StatusModel): {
       const error = unknownGroup(group);
       if (error) return callback(error);
       callback(null, asMessage(model.status(group ? [group] : undefined)));
+    },
+    getContact(_, callback) {
+      callback(null, { hasRefreshed: contact.hasRefreshed, silentSeconds: contact.silentSeconds });
     },
     watch(call) {
       const error = unknownGroup(call.request.group);

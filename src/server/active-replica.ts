@@ -8,10 +8,12 @@ import type { DriverConfig } from "../drivers/runtime/driver-config.js";
 import type { SimulatedOpenContext } from "../drivers/built-in/simulated/index.js";
 import { Engine } from "../groups/engine.js";
 import type { Certificates } from "../rpc/transport/follow-certificates.js";
+import { AutoscalerContact } from "../rpc/autoscaler-contact.js";
 import { startRpcServer, type RpcServer } from "../rpc/server.js";
 import { statusService } from "../rpc/status-service.js";
 import type { Metrics } from "../status/metrics/metrics.js";
 import { StatusModel } from "../status/model.js";
+import type { ConfigOutcome } from "../status/resources/config-outcome.js";
 import { syncStatusResources } from "../status/resources/sync-status-resources.js";
 import type { Clock } from "../support/clock.js";
 import type { Logger } from "../support/log.js";
@@ -37,6 +39,7 @@ export interface ActiveReplicaOptions {
   readonly log: Logger;
   readonly redactor: Redactor;
   readonly metrics: Metrics;
+  readonly configOutcome: ConfigOutcome;
   readonly mayAct: () => boolean;
   /** Stands in for the cluster's pods. */
   readonly workloads?: Workloads;
@@ -47,6 +50,7 @@ export interface ActiveReplica {
   readonly engine: Engine;
   readonly model: StatusModel;
   readonly rpc: RpcServer;
+  readonly contact: AutoscalerContact;
   watches(): Record<string, WatchHealth>;
   /** Takes up what `config()` now returns. */
   reconfigure(): void;
@@ -54,7 +58,7 @@ export interface ActiveReplica {
 }
 
 export async function startActiveReplica(options: ActiveReplicaOptions): Promise<ActiveReplica> {
-  const { config, client, storage, certificates, clock, log, redactor, metrics, mayAct } = options;
+  const { config, client, storage, certificates, clock, log, redactor, metrics, configOutcome, mayAct } = options;
   const { clusterName, kubernetes } = config();
   const cluster = client && openClusterLink({ client, clusterName, clock, log, redactor });
   const podWatch =
@@ -89,7 +93,7 @@ export async function startActiveReplica(options: ActiveReplicaOptions): Promise
   const model = new StatusModel({ groups: engine, workloads, nodes: cluster?.nodes, clock, log });
   const resources =
     client && kubernetes?.statusResources
-      ? syncStatusResources({ client, namespace: kubernetes.namespace, clusterName, model, clock, log })
+      ? syncStatusResources({ client, namespace: kubernetes.namespace, clusterName, model, configOutcome, clock, log })
       : undefined;
 
   const stop = async (): Promise<void> => {
@@ -103,13 +107,15 @@ export async function startActiveReplica(options: ActiveReplicaOptions): Promise
 
   try {
     await waitForGroups(engine, clock);
+    const contact = new AutoscalerContact(clock);
     const rpc = await startRpcServer({
       config,
       certificates,
       groups: engine,
       isInCharge: mayAct,
       debugLines: (groupId) => model.debugLines(groupId),
-      services: [statusService(model)],
+      services: [statusService(model, contact)],
+      contact,
       observeCall: (method) => metrics.observeCall(method),
       log,
       redactor,
@@ -119,6 +125,7 @@ export async function startActiveReplica(options: ActiveReplicaOptions): Promise
       engine,
       model,
       rpc,
+      contact,
       watches: (): Record<string, WatchHealth> =>
         cluster ? { nodes: cluster.nodes.health, pods: workloads.health } : {},
       reconfigure,

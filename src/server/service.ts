@@ -5,15 +5,19 @@ import type { Config } from "../config/types.js";
 import { followCertificates, type Certificates } from "../rpc/transport/follow-certificates.js";
 import { startHttpServer } from "../status/http/http-server.js";
 import { Metrics } from "../status/metrics/metrics.js";
+import { ConfigOutcome } from "../status/resources/config-outcome.js";
 import { systemClock as clock } from "../support/clock.js";
 import { createLogger, type Logger } from "../support/log.js";
 import { Redactor } from "../support/redactor.js";
-import { messageOf } from "../support/text.js";
+import { messageOf, plainText } from "../support/text.js";
 import type { Workloads } from "../workloads/types.js";
 import { checkReloadable } from "./check-reloadable.js";
 import { campaign, takeCharge, type Role } from "./roles.js";
 import { openStorage, type Storage } from "./storage.js";
 import type { ActiveReplica } from "./active-replica.js";
+
+// Every NodeGroup repeats it. The log has the whole.
+const LONGEST_REFUSAL = 2000;
 
 export interface ServiceOptions {
   readonly advertiseHost?: string;
@@ -47,11 +51,13 @@ export async function startService(initial: Config, options: ServiceOptions = {}
   let http: Awaited<ReturnType<typeof startHttpServer>> | undefined;
   const redactor = new Redactor();
   const log = createLogger(config.logLevel, redactor);
+  const configOutcome = new ConfigOutcome(log);
   const takeUp = (next: Config): void => {
     // Secrets that have been replaced stay hidden too: a call in flight may still quote one.
     for (const secret of next.secrets) redactor.add(secret);
     config = next;
     log.level = next.logLevel;
+    configOutcome.taken(next.configVersion);
     for (const warning of next.warnings) log.warn(warning);
   };
   takeUp(initial);
@@ -69,6 +75,7 @@ export async function startService(initial: Config, options: ServiceOptions = {}
     model,
     watches: () => active()?.watches() ?? {},
     certificateExpiry: () => certificates?.expiresAt(),
+    refreshAge: () => active()?.contact.silentSeconds,
     isLeader: () => active() !== undefined,
     clock,
   });
@@ -100,7 +107,7 @@ export async function startService(initial: Config, options: ServiceOptions = {}
     client = kubernetes && (await connectCluster(kubernetes));
     storage = await openStorage(config, client);
     http = await startHttpServer({ config: () => config.http, model, ready, metrics, log });
-    const parts = { client, storage, certificates, clock, log, redactor, metrics };
+    const parts = { client, storage, certificates, clock, log, redactor, metrics, configOutcome };
     const shared = { ...options, ...parts, config: () => config, began, failed };
     role =
       client && kubernetes?.leaderElection
@@ -123,6 +130,7 @@ export async function startService(initial: Config, options: ServiceOptions = {}
       log.info("configuration reloaded");
     } catch (error) {
       metrics.observeReload(false);
+      configOutcome.refused(plainText(redactor.redact(messageOf(error)), LONGEST_REFUSAL));
       log.error({ error: messageOf(error) }, "the new configuration is refused, and the old one stays");
     }
   }

@@ -72,6 +72,7 @@ export async function serveViews(
   const serverConfig = {
     address: { host: "127.0.0.1", port: 0 },
     allowedClients: [] as readonly string[],
+    readOnlyClients: [] as readonly string[],
     maxMessageBytes: 2 ** 24,
     maxStreams: 100,
     idleTimeoutMs: 600_000,

@@ -1,5 +1,7 @@
 import { Server, ServerCredentials } from "@grpc/grpc-js";
 import { afterEach } from "@jest/globals";
+import { AutoscalerContact } from "../../src/rpc/autoscaler-contact.js";
+import { systemClock } from "../../src/support/clock.js";
 import { statusService } from "../../src/rpc/status-service.js";
 import type { StatusModel } from "../../src/status/model.js";
 
@@ -10,7 +12,7 @@ afterEach(() => servers.splice(0).forEach((server) => server.forceShutdown()));
 export async function serveStatus(model: StatusModel, credentials = ServerCredentials.createInsecure()) {
   const server = new Server();
   servers.push(server);
-  const { definition, implementation } = statusService(model);
+  const { definition, implementation } = statusService(model, new AutoscalerContact(systemClock));
   server.addService(definition, implementation);
   const port = await new Promise<number>((resolve, reject) => {
     server.bindAsync("127.0.0.1:0", credentials, (error, bound) => (error ? reject(error) : resolve(bound)));

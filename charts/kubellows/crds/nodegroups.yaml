@@ -28,6 +28,7 @@ spec:
         - { name: Growth, type: string, jsonPath: '.status.conditions[?(@.type=="CanGrow")].reason' }
         - { name: Rollout, type: string, jsonPath: '.status.conditions[?(@.type=="UpToDate")].reason' }
         - { name: Operation, type: string, jsonPath: '.status.conditions[?(@.type=="Operational")].reason' }
+        - { name: Config, type: string, jsonPath: '.status.conditions[?(@.type=="ConfigApplied")].reason' }
         - { name: Driver, type: string, jsonPath: .status.driver, priority: 1 }
         - {
             name: Reachable,
@@ -52,6 +53,9 @@ spec:
               type: object
               properties:
                 driver: { type: string }
+                configVersion:
+                  description: The configVersion in force. If a newer configuration was refused, ConfigApplied says why.
+                  type: string
                 paused: { type: boolean }
                 minSize: { type: integer }
                 maxSize: { type: integer }

@@ -48,16 +48,33 @@ labels:
 {{ concat (list (include "kubellows.host" .) "localhost") .Values.tls.extraNames | toJson }}
 {{- end }}
 
+{{/* The common name of the certificate that can read, and change nothing. */}}
+{{- define "kubellows.readerName" -}}
+kubellows-reader
+{{- end }}
+
+{{/* The pod's user id, if the image has no account for it and none is mounted. ssh does not run without one. */}}
+{{- define "kubellows.unknownUser" -}}
+{{- $id := int64 ((.Values.securityContext).runAsUser | default (.Values.podSecurityContext).runAsUser) }}
+{{- $mounted := toJson .Values.extraVolumeMounts | contains "\"/etc/passwd\"" }}
+{{- if and $id (ne $id 65532) (not $mounted) }}{{ $id }}{{ end }}
+{{- end }}
+
 {{/* The whole configuration, as JSON. */}}
 {{- define "kubellows.config" -}}
 {{- $config := deepCopy .Values.config }}
 {{- $_ := set $config.server "tls" (dict "cert" "tls/tls.crt" "key" "tls/tls.key" "clientCa" "tls/ca.crt") }}
 {{- $clients := prepend ($config.server.allowedClients | default list) .Values.autoscaler.clientName }}
 {{- $_ = set $config.server "allowedClients" (uniq $clients) }}
+{{- $readers := prepend ($config.server.readOnlyClients | default list) (include "kubellows.readerName" .) }}
+{{- $_ = set $config.server "readOnlyClients" (uniq $readers) }}
 {{- $_ = set $config.kubernetes "inCluster" true }}
 {{- $_ = set $config.kubernetes "namespace" .Release.Namespace }}
 {{- if not $config.state }}
 {{- $_ = set $config "state" (dict "configMaps" true) }}
+{{- end }}
+{{- if not $config.configVersion }}
+{{- $_ = set $config "configVersion" (list $config .Values.files .Values.driverFiles | toJson | sha256sum | trunc 16) }}
 {{- end }}
 {{- toJson $config }}
 {{- end }}
@@ -65,7 +82,7 @@ labels:
 {{/* Of what a running process cannot take up. Everything else reloads from the mounted files. */}}
 {{- define "kubellows.restartChecksum" -}}
 {{- $config := include "kubellows.config" . | fromJson }}
-{{- $server := omit $config.server "allowedClients" }}
+{{- $server := omit $config.server "allowedClients" "readOnlyClients" }}
 {{- list $config.clusterName $server $config.http.address $config.kubernetes $config.state .Values.driverFiles | toJson | sha256sum }}
 {{- end }}
 

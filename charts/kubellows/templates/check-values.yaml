@@ -33,6 +33,9 @@
 {{- fail "config.state.directory must be on one of extraVolumeMounts, or the state would go with the pod" }}
 {{- end }}
 {{- end }}
+{{- if has .Values.autoscaler.clientName (include "kubellows.config" . | fromJson).server.readOnlyClients }}
+{{- fail (printf "autoscaler.clientName is %s, a read-only client, so the autoscaler could not scale" .Values.autoscaler.clientName) }}
+{{- end }}
 {{- $taken := list "kubellows.yaml" "tls" }}
 {{- range concat (keys .Values.files) (keys .Values.driverFiles) }}
 {{- if has . $taken }}

@@ -3,6 +3,9 @@ apiVersion: v1
 kind: Secret
 metadata:
   {{- include "kubellows.metadata" (list . "-config") | nindent 2 }}
+  annotations:
+    {{- /* What status.configVersion of the NodeGroups becomes once this configuration has been taken. */}}
+    kubellows.dev/config-version: {{ (include "kubellows.config" . | fromJson).configVersion | quote }}
 stringData:
   kubellows.yaml: |
     {{- include "kubellows.config" . | fromJson | toYaml | nindent 4 }}

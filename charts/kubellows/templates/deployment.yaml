@@ -9,7 +9,7 @@ spec:
     {{- /* A pod that ignores the Lease must never run beside another, not even in the upgrade that turns election on. */}}
     {{- $installed := lookup "apps/v1" "Deployment" .Release.Namespace $name }}
     {{- $ignoresLease := and $installed (not (toJson $installed.spec | contains "--advertise-host")) }}
-    {{- if and .Values.config.kubernetes.leaderElection (not $ignoresLease) }}
+    {{- if and .Values.config.kubernetes.leaderElection (not $ignoresLease) (not .Values.recreate) }}
     type: RollingUpdate
     rollingUpdate:
       {{- /* On the host's network, a new pod may need the ports that an old one has. */}}
@@ -78,6 +78,21 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: status.podIP
+            # So that status, explain, history, report and doctor need no flags under kubectl exec.
+            - name: KUBELLOWS_CONFIG
+              value: /etc/kubellows/kubellows.yaml
+            - name: KUBELLOWS_ADDRESS
+              value: {{ quote .Values.config.server.address }}
+            - name: KUBELLOWS_SERVER_NAME
+              value: {{ include "kubellows.host" . }}
+            - name: KUBELLOWS_CACERT
+              value: /run/kubellows/reader/ca.crt
+            - name: KUBELLOWS_CERT
+              value: /run/kubellows/reader/tls.crt
+            - name: KUBELLOWS_KEY
+              value: /run/kubellows/reader/tls.key
+            - name: KUBELLOWS_AUTOSCALER_FILES
+              value: /run/kubellows/autoscaler
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -117,6 +132,15 @@ spec:
               readOnly: true
             - name: tmp
               mountPath: /tmp
+            - name: kubellows-commands
+              mountPath: /run/kubellows
+              readOnly: true
+            {{- if include "kubellows.unknownUser" . }}
+            - name: kubellows-passwd
+              mountPath: /etc/passwd
+              subPath: passwd
+              readOnly: true
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -143,6 +167,34 @@ spec:
               {{- end }}
         - name: tmp
           emptyDir: {}
+        # A read-only certificate, and for doctor the autoscaler's files without its key. serve needs none of them.
+        - name: kubellows-commands
+          projected:
+            sources:
+              - secret:
+                  name: {{ $name }}-reader-tls
+                  optional: true
+                  items:
+                    - { key: tls.crt, path: reader/tls.crt }
+                    - { key: tls.key, path: reader/tls.key }
+                    - { key: ca.crt, path: reader/ca.crt }
+              - configMap:
+                  name: {{ $name }}-cloud-config
+                  optional: true
+                  items:
+                    - { key: cloud-config.yaml, path: autoscaler/{{ $name }}-cloud-config/cloud-config.yaml }
+              {{- $elsewhere := ne (include "kubellows.autoscalerNamespace" .) .Release.Namespace }}
+              - {{ ternary "configMap" "secret" $elsewhere }}:
+                  name: {{ $name }}-client-{{ ternary "cert" "tls" $elsewhere }}
+                  optional: true
+                  items:
+                    - { key: tls.crt, path: autoscaler/{{ $name }}-client-tls/tls.crt }
+                    - { key: ca.crt, path: autoscaler/{{ $name }}-client-tls/ca.crt }
+        {{- if include "kubellows.unknownUser" . }}
+        - name: kubellows-passwd
+          configMap:
+            name: {{ $name }}-passwd
+        {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

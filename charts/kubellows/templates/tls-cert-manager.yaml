@@ -61,4 +61,16 @@ spec:
   duration: {{ $duration }}
   issuerRef:
     {{- toYaml $issuer | nindent 4 }}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  {{- include "kubellows.metadata" (list . "-reader") | nindent 2 }}
+spec:
+  commonName: {{ include "kubellows.readerName" . }}
+  usages: [digital signature, key encipherment, client auth]
+  secretName: {{ $name }}-reader-tls
+  duration: {{ $duration }}
+  issuerRef:
+    {{- toYaml $issuer | nindent 4 }}
 {{- end }}

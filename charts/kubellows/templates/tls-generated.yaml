@@ -17,7 +17,8 @@ data:
   tls.key: {{ b64enc $ca.Key }}
 {{- $server := dict "suffix" "-server-tls" "namespace" .Release.Namespace "commonName" "kubellows" "ips" (list "127.0.0.1") "names" (include "kubellows.serverNames" . | fromJsonArray) }}
 {{- $client := dict "suffix" "-client-tls" "namespace" (include "kubellows.autoscalerNamespace" .) "commonName" .Values.autoscaler.clientName "ips" list "names" list }}
-{{- range list $server $client }}
+{{- $reader := dict "suffix" "-reader-tls" "namespace" .Release.Namespace "commonName" (include "kubellows.readerName" .) "ips" list "names" list }}
+{{- range list $server $client $reader }}
 {{- /* A certificate is kept for as long as its CA and its names stay the same. */}}
 {{- $request := list $ca.Cert .commonName .ips .names | toJson | sha256sum }}
 {{- $stored := lookup "v1" "Secret" .namespace (print $name .suffix) }}
@@ -36,5 +37,15 @@ metadata:
 type: kubernetes.io/tls
 data:
   {{- toYaml $data | nindent 2 }}
+{{- if ne .namespace $.Release.Namespace }}
+---
+{{- /* For doctor, which cannot mount a Secret of another namespace. The key stays there. */}}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "kubellows.metadata" (list $ "-client-cert") | nindent 2 }}
+binaryData:
+  {{- omit $data "tls.key" | toYaml | nindent 2 }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -38,6 +38,10 @@ const server = z.strictObject({
     .array(z.string().min(1))
     .prefault([])
     .describe("Common or alternative names of the clients to admit. Empty admits all that clientCa signed."),
+  readOnlyClients: z
+    .array(z.string().min(1))
+    .prefault([])
+    .describe("Names of the clients that may read, and change nothing. They need not be in allowedClients."),
   maxMessageSize: quantity("bytes")
     .refine((bytes) => bytes >= 1024 && bytes <= 2 ** 30, "must be from 1Ki to 1Gi")
     .prefault("16Mi")
@@ -161,6 +165,11 @@ const group = z.strictObject({
 /** The configuration as it is written. Rules that span several keys are checked apart from it. */
 export const settingsSchema = z.strictObject({
   clusterName: dnsLabel(20).describe("The owner mark on every machine and resource."),
+  configVersion: z
+    .string()
+    .max(200, "must be at most 200 characters long")
+    .optional()
+    .describe("A name for this version of the configuration. NodeGroup resources show it once it has been taken."),
   logLevel: z.enum(LOG_LEVELS).default("info").describe("The least severe level that is logged."),
   server: server.prefault({}).describe("The gRPC server that the autoscaler calls."),
   http: http.prefault({}).describe("The HTTP server."),

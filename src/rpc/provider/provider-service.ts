@@ -7,6 +7,7 @@ import { stackOf, statusOfError, type CallStatus } from "../call-status.js";
 import { clientNames } from "../client-names.js";
 import { providerChanges, type Change } from "./provider-changes.js";
 import { providerReads, type Read, type ReadSources } from "./provider-reads.js";
+import type { Call } from "../transport/restricted-server.js";
 import { EMPTY_MESSAGE } from "../wire.js";
 
 export const PROVIDER_SERVICE = "clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider";
@@ -27,7 +28,12 @@ interface MethodContext {
 const TRACE_LEVEL = 10;
 
 /** Registers the CloudProvider methods. They take and give bytes, so each decodes only what it needs. */
-export function addProviderService(server: Server, sources: ReadSources, observeCall?: CallObserver): void {
+export function addProviderService(
+  server: Server,
+  sources: ReadSources,
+  refreshed: (call: Call) => void,
+  observeCall?: CallObserver,
+): void {
   const { isInCharge, log, redactor } = sources;
   const contextOf = (method: string): MethodContext => ({ method, record: observeCall?.(method), log, redactor });
   const unchanged = (bytes: Buffer): Buffer => bytes;
@@ -35,7 +41,12 @@ export function addProviderService(server: Server, sources: ReadSources, observe
     server.register(`/${PROVIDER_SERVICE}/${method}`, handler, unchanged, unchanged, "unary");
   };
   for (const [method, read] of Object.entries(providerReads(sources))) {
-    register(method, readHandler(read, isInCharge, contextOf(method)));
+    const handler = readHandler(read, isInCharge, contextOf(method));
+    const noting: Handler = (call, respond) => {
+      refreshed(call);
+      handler(call, respond);
+    };
+    register(method, method === "Refresh" ? noting : handler);
   }
   for (const [method, parse] of Object.entries(providerChanges(sources.groups))) {
     const context = contextOf(method);

@@ -65,8 +65,9 @@ export function openTlsGate({ certificates, config, clock, log, admit }: TlsGate
   });
 
   function keepIfAllowed(socket: TLSSocket, names: readonly string[]): boolean {
-    const { allowedClients } = config();
-    if (allowedClients.length === 0 || names.some((name) => allowedClients.includes(name))) return true;
+    const { allowedClients, readOnlyClients } = config();
+    const isListed = (name: string): boolean => allowedClients.includes(name) || readOnlyClients.includes(name);
+    if (allowedClients.length === 0 || names.some(isListed)) return true;
     logRefusal(socket, `none of its names is in server.allowedClients: ${plainText(names.join(", "))}`);
     socket.destroy();
     return false;

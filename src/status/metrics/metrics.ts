@@ -11,6 +11,8 @@ export interface MetricSources {
   readonly watches: () => Record<string, WatchHealth>;
   /** In milliseconds since the epoch. */
   readonly certificateExpiry: () => number | undefined;
+  /** Seconds since the autoscaler's last Refresh. Undefined on a standby. */
+  readonly refreshAge?: () => number | undefined;
   readonly isLeader: () => boolean;
   readonly clock: Clock;
 }
@@ -56,11 +58,16 @@ export class Metrics {
   readonly #model: MetricSources["model"];
   #lastReloadOk = true;
 
-  constructor({ model, watches, certificateExpiry, isLeader, clock }: MetricSources) {
+  constructor({ model, watches, certificateExpiry, refreshAge, isLeader, clock }: MetricSources) {
     this.#model = model;
     this.#registerWatches(watches, clock);
     for (const outcome of ["success", "failure"]) this.#reloads.inc({ outcome }, 0);
     this.#gauge("kubellows_leader", "Whether this replica serves and calls drivers.", () => Number(isLeader()));
+    this.#gauge(
+      "kubellows_refresh_age_seconds",
+      "Time since the autoscaler's last Refresh, or since taking the lead.",
+      () => refreshAge?.(),
+    );
     this.#gauge("kubellows_config_last_reload_successful", "0 after a refused configuration, until a good one.", () =>
       Number(this.#lastReloadOk),
     );

@@ -3,6 +3,7 @@ import { formatResources } from "../../support/quantity.js";
 import { memberVerdicts, stampConditions, type Watches } from "../conditions.js";
 import type { Amounts, Condition, GroupSummary, Load, MemberStatus } from "../types.js";
 import { needsAttention, podsKnown, workloadName } from "../wording.js";
+import type { ConfigOutcome } from "./config-outcome.js";
 
 const MOST_FINDINGS = 20;
 const OBJECT_NAME = /^[a-z0-9](?:[a-z0-9-]*[a-z0-9])?(?:\.[a-z0-9](?:[a-z0-9-]*[a-z0-9])?)*$/;
@@ -24,7 +25,12 @@ export function isStarting(group: GroupSummary): boolean {
 }
 
 /** A NodeGroup's `status`. A stored condition whose status still holds keeps its time. */
-export function nodeGroupStatus(group: GroupSummary, stored: object | undefined): object {
+export function nodeGroupStatus(
+  group: GroupSummary,
+  config: ConfigOutcome,
+  now: number,
+  stored: object | undefined,
+): object {
   const { driver, paused, minSize, maxSize, scheduledMinSize, maxSizeLimitedBy, aboveMaxSize, idleHosts } = group;
   const unusable = idleHosts.filter(({ obstacle }) => obstacle !== undefined);
   const sizes = {
@@ -38,12 +44,17 @@ export function nodeGroupStatus(group: GroupSummary, stored: object | undefined)
       unusableHosts: unusable.slice(0, MOST_FINDINGS).map(({ name, obstacle }) => ({ name, obstacle })),
     }),
   };
-  const conditions = stampConditions(group.conditions, [...conditionsIn(stored), ...group.conditions], 0);
+  const conditions = stampConditions(
+    [...group.conditions, config.verdict],
+    [...conditionsIn(stored), ...group.conditions],
+    now,
+  );
   return {
     driver,
     paused,
     minSize,
     maxSize,
+    ...(config.version !== undefined && { configVersion: config.version }),
     ...(group.notLoaded === undefined && sizes),
     ...loadStatus(group, podsKnown(group)),
     conditions,

@@ -9,6 +9,7 @@ import type { Logger } from "../../support/log.js";
 import { timestamp, type Watches } from "../conditions.js";
 import { reasonFrom } from "../wording.js";
 import type { StatusModel } from "../model.js";
+import type { ConfigOutcome } from "./config-outcome.js";
 import { groupMemberStatus, isStarting, nodeGroupStatus, resourceNameOf } from "./resource-status.js";
 import type { GroupStatus, MemberStatus } from "../types.js";
 import { WriteQueue } from "./write-queue.js";
@@ -23,6 +24,7 @@ export interface ResourceSyncOptions {
   readonly namespace: string;
   readonly clusterName: string;
   readonly model: StatusModel;
+  readonly configOutcome: ConfigOutcome;
   readonly clock: Clock;
   readonly log: Logger;
 }
@@ -82,7 +84,9 @@ export class ResourceSync {
       },
     });
     for (const groupId of model.groupIds()) this.#noteFailures(groupId);
+    const unsubscribeConfig = options.configOutcome.subscribe(reviewAll);
     signal.addEventListener("abort", () => {
+      unsubscribeConfig();
       cancelGrace();
       unsubscribe();
     });
@@ -156,7 +160,9 @@ export class ResourceSync {
     const stored = this.#groups.get(groupId);
     if (plan?.shared.held || (stored && !this.#isOurs(stored))) return undefined;
     const labels = ownerLabels(this.#options.clusterName, groupId);
-    return this.#groups.converge(groupId, plan && { labels, status: nodeGroupStatus(plan.group, stored?.status) });
+    const { configOutcome, clock } = this.#options;
+    const status = plan && nodeGroupStatus(plan.group, configOutcome, clock.wallTime(), stored?.status);
+    return this.#groups.converge(groupId, status && { labels, status });
   }
 
   #queueMember(groupId: string, name: string): void {

@@ -1,6 +1,7 @@
 import { afterEach, describe, expect, test } from "@jest/globals";
 import { KubeError } from "../../../src/cluster/api/kube-error.js";
 import { ownerLabels } from "../../../src/cluster/api/ownership.js";
+import { ConfigOutcome } from "../../../src/status/resources/config-outcome.js";
 import { syncStatusResources } from "../../../src/status/resources/sync-status-resources.js";
 import type { Condition } from "../../../src/status/types.js";
 import { FakeClock } from "../../support/fake-clock.js";
@@ -18,7 +19,8 @@ afterEach(() => running.splice(0).forEach((sync) => sync.stop()));
 function boot(api = new MemoryApi(), clock = new FakeClock()) {
   const world = statusWorld(clock);
   world.groups.set("workers", [member("a"), comingMember("b")]);
-  const sync = syncStatusResources({ ...world, client: api, namespace: "ns", clusterName: "prod" });
+  const configOutcome = new ConfigOutcome(world.log);
+  const sync = syncStatusResources({ ...world, configOutcome, client: api, namespace: "ns", clusterName: "prod" });
   running.push(sync);
   /** The writes since the last call, once time has passed. */
   const writes = async (waitMs = 10_000) => {
@@ -30,7 +32,7 @@ function boot(api = new MemoryApi(), clock = new FakeClock()) {
   const stored = (path: string, type: string) =>
     (api.get(path)?.status as { conditions: Condition[] }).conditions.find((found) => found.type === type);
   const logged = (level: string) => world.lines.filter((line) => line.level === level).map(({ msg }) => msg);
-  return { ...world, api, sync, writes, names, stored, logged };
+  return { ...world, api, sync, configOutcome, writes, names, stored, logged };
 }
 
 async function settled() {
@@ -61,6 +63,21 @@ describe("writing only on change", () => {
         conditions: [{ reason: "Provisioning" }, { reason: "NoNode" }, { reason: "NoNode" }],
       },
     });
+  });
+
+  test("a configuration that is taken or refused is one write, and a refusal keeps the version in force", async () => {
+    const { api, configOutcome, stored, writes } = await settled();
+    const shown = async () => {
+      expect(await writes()).toEqual(["PUT nodegroups/workers/status"]);
+      const { status, message } = stored(WORKERS, "ConfigApplied") ?? {};
+      return [(api.get(WORKERS)?.status as { configVersion?: string }).configVersion, status, message];
+    };
+    configOutcome.taken("v1");
+    expect(await shown()).toEqual(["v1", "True", ""]);
+    configOutcome.refused("minSize is above maxSize");
+    expect(await shown()).toEqual(["v1", "False", "minSize is above maxSize"]);
+    configOutcome.taken("v3");
+    expect(await shown()).toEqual(["v3", "True", ""]);
   });
 
   test("equal input writes nothing", async () => {
