@@ -1,7 +1,5 @@
-import type { V1NodeSelector, V1PersistentVolume, V1Pod } from "@kubernetes/client-node";
-
-// Storage systems have keys of their own, such as openebs.io/nodename and topology.topolvm.io/node.
-const HOST_KEY = /(^metadata\.name|[/.](hostname|nodename|node))$/i;
+import type { V1PersistentVolume, V1Pod } from "@kubernetes/client-node";
+import { HOST_KEY, hostsIn, termsOf } from "../workloads/pods/node-selector.js";
 
 /** A pod or a volume that can only be on certain Nodes, which it names. */
 export interface Pin {
@@ -19,23 +17,15 @@ export function pinsOfPod({ metadata = {}, spec, status }: V1Pod): Pin[] {
   );
   const selected = Object.entries(spec?.nodeSelector ?? {}).find(([key]) => HOST_KEY.test(key))?.[1];
   const host = namesNode ? spec?.nodeName : selected;
-  const hosts = host ? [host] : hostsIn(spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution);
+  const hosts = host
+    ? [host]
+    : hostsIn(termsOf(spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution));
   return hosts.length > 0 ? [{ name: `${metadata.namespace}/${metadata.name}`, hosts }] : [];
 }
 
 export function pinsOfVolume({ metadata, spec, status }: V1PersistentVolume): Pin[] {
-  const hosts = hostsIn(spec?.nodeAffinity?.required);
+  const hosts = hostsIn(termsOf(spec?.nodeAffinity?.required));
   if (hosts.length === 0 || status?.phase === "Released" || status?.phase === "Failed") return [];
   const claim = spec?.claimRef ? ` (claim ${spec.claimRef.namespace}/${spec.claimRef.name})` : "";
   return [{ name: `${metadata?.name}${claim}`, hosts }];
-}
-
-/** Terms are alternatives, so a single one that names no host sets the object free. */
-function hostsIn(selector: V1NodeSelector | undefined): string[] {
-  const byTerm = (selector?.nodeSelectorTerms ?? []).map(
-    ({ matchExpressions = [], matchFields = [] }) =>
-      [...matchExpressions, ...matchFields].find(({ key, operator }) => operator === "In" && HOST_KEY.test(key))
-        ?.values ?? [],
-  );
-  return byTerm.every((hosts) => hosts.length > 0) ? byTerm.flat() : [];
 }

@@ -51,6 +51,8 @@ export interface WorkloadSummary {
 export interface WorkloadChange {
   readonly groupIds: ReadonlySet<string>;
   readonly unscheduled: boolean;
+  /** `waitingPods`. */
+  readonly waiting?: boolean;
   /** `health` or `budgetsHealth`. */
   readonly health: boolean;
 }
@@ -69,6 +71,8 @@ export interface Workloads {
   ofGroup(groupId: string): WorkloadSummary;
   ofNode(nodeName: string): WorkloadSummary;
   unscheduled(): readonly Problem[];
+  /** The `PodShape` of each pod that waits for a node, as JSON, by `namespace/name`. The map changes in place. */
+  waitingPods(): ReadonlyMap<string, string>;
   /** A burst of events arrives as one call. Returns a function that ends the subscription. */
   subscribe(listener: (change: WorkloadChange) => void): () => void;
 }

@@ -12,6 +12,7 @@ export function unwatchedWorkloads(message: string): Workloads {
     ofGroup: () => EMPTY_SUMMARY,
     ofNode: () => EMPTY_SUMMARY,
     unscheduled: () => EMPTY_SUMMARY.problems,
+    waitingPods: () => new Map(),
     subscribe: () => () => {},
   };
 }

@@ -108,6 +108,7 @@ class ScriptedWorkloads implements Workloads {
   assignNodes = (groupId: string, nodeNames: readonly string[]) => void this.assigned.push([groupId, nodeNames]);
   ofGroup = (groupId: string) => this.#summaries.get(`group/${groupId}`) ?? EMPTY_SUMMARY;
   unscheduled = () => this.#unscheduled;
+  waitingPods = () => new Map<string, string>();
 
   ofNode(nodeName: string) {
     this.nodesAskedFor++;

@@ -1,7 +1,7 @@
 import type { GroupConfig } from "../../config/types.js";
+import { templateLabels, templateNodeName } from "../../config/template-labels.js";
 import { NodeGroupTemplateNodeInfoResponse } from "../../generated/externalgrpc.js";
 import { Node, type Quantity } from "../../generated/kubernetes.js";
-import { GROUP_LABEL } from "../../support/node-marks.js";
 import { formatQuantity, type Resources } from "../../support/quantity.js";
 import { encode } from "../wire.js";
 
@@ -11,16 +11,10 @@ export function templateReply(group: GroupConfig): Buffer {
   return encode(NodeGroupTemplateNodeInfoResponse, { nodeInfo: node, nodeBytes: encode(Node, node) });
 }
 
-function templateNode({ id, template }: GroupConfig): Node {
-  const name = `template-node-for-${id}-0`;
-  const labels = {
-    // Every kubelet sets these and many pods select on them, but the autoscaler does not add them.
-    "kubernetes.io/os": "linux",
-    "kubernetes.io/arch": "amd64",
-    "kubernetes.io/hostname": name,
-    ...template.labels,
-    [GROUP_LABEL]: id,
-  };
+function templateNode(group: GroupConfig): Node {
+  const { template } = group;
+  const name = templateNodeName(group);
+  const labels = templateLabels(group, name);
   return {
     metadata: { name, namespace: "", labels },
     spec: {

@@ -1,31 +1,20 @@
-import type { Requirement } from "../pods/budget.js";
-
-// kubernetes.io/hostname, and what CSI drivers of local disks use in its place, such as topology.topolvm.io/node.
-const NAMES_A_NODE = /[./](host|node)[-_]?(name|id)?$/i;
+import { HOST_KEY, termsOf } from "../pods/node-selector.js";
+import type { RawNodeSelector, Requirement } from "../pods/raw-pod.js";
 
 export interface RawPersistentVolume {
+  readonly metadata?: { readonly labels?: Readonly<Record<string, string>> };
   readonly spec?: {
     readonly local?: object;
     readonly hostPath?: object;
-    readonly nodeAffinity?: {
-      readonly required?: {
-        readonly nodeSelectorTerms?: readonly {
-          readonly matchExpressions?: readonly Requirement[];
-          readonly matchFields?: readonly Requirement[];
-        }[];
-      };
-    };
+    readonly nodeAffinity?: { readonly required?: RawNodeSelector };
   };
 }
 
 /** Whether a volume that a pod on this Node uses is tied to named Nodes, so that no new machine could reach it. */
 export function livesOnNode({ spec }: RawPersistentVolume, nodeName: string): boolean {
   if (spec?.local || spec?.hostPath) return true;
-  const terms = spec?.nodeAffinity?.required?.nodeSelectorTerms ?? [];
+  const terms = termsOf(spec?.nodeAffinity?.required) ?? [];
   const pins = ({ key, operator, values = [] }: Requirement): boolean =>
-    operator === "In" && (NAMES_A_NODE.test(key) || values.includes(nodeName));
-  return (
-    terms.length > 0 &&
-    terms.every(({ matchExpressions = [], matchFields = [] }) => [...matchExpressions, ...matchFields].some(pins))
-  );
+    operator === "In" && (HOST_KEY.test(key) || values.includes(nodeName));
+  return terms.length > 0 && terms.every((term) => term.some(pins));
 }

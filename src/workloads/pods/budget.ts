@@ -1,10 +1,4 @@
-import type { Labels } from "./raw-pod.js";
-
-export interface Requirement {
-  readonly key: string;
-  readonly operator: string;
-  readonly values?: readonly string[];
-}
+import type { Labels, Requirement } from "./raw-pod.js";
 
 export interface RawBudget {
   readonly metadata: { readonly name: string; readonly namespace?: string; readonly generation?: number };

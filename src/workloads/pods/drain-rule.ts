@@ -4,7 +4,7 @@ import { controllerOf, type RawPod } from "./raw-pod.js";
 
 const ANNOTATION = "cluster-autoscaler.kubernetes.io/";
 const REPLICATING_KINDS = new Set(["ReplicationController", "Job", "ReplicaSet", "StatefulSet"]);
-const EXPENDABLE_BELOW_PRIORITY = -10;
+export const EXPENDABLE_BELOW_PRIORITY = -10;
 
 export const SYSTEM_NAMESPACE = "kube-system";
 

@@ -13,6 +13,32 @@ export interface RawContainer {
   readonly image?: string;
   readonly restartPolicy?: string;
   readonly resources?: RawResources;
+  readonly ports?: readonly { readonly hostPort?: number }[];
+}
+
+export interface RawToleration {
+  readonly key?: string;
+  readonly operator?: string;
+  readonly value?: string;
+  readonly effect?: string;
+}
+
+export interface Requirement {
+  readonly key: string;
+  readonly operator: string;
+  readonly values?: readonly string[];
+}
+
+/** The required node affinity of a pod or a volume. */
+export interface RawNodeSelector {
+  readonly nodeSelectorTerms?: readonly {
+    readonly matchExpressions?: readonly Requirement[];
+    readonly matchFields?: readonly Requirement[];
+  }[];
+}
+
+interface RawPodAffinity {
+  readonly requiredDuringSchedulingIgnoredDuringExecution?: readonly object[];
 }
 
 export interface RawTermination {
@@ -50,6 +76,7 @@ export interface RawCondition {
 export interface RawVolume {
   readonly name: string;
   readonly hostPath?: object;
+  readonly ephemeral?: object;
   readonly persistentVolumeClaim?: { readonly claimName: string };
   readonly emptyDir?: { readonly medium?: string };
 }
@@ -79,6 +106,15 @@ export interface RawPod {
     readonly containers?: readonly RawContainer[];
     readonly initContainers?: readonly RawContainer[];
     readonly resources?: RawResources;
+    readonly nodeSelector?: Labels;
+    readonly affinity?: {
+      readonly nodeAffinity?: { readonly requiredDuringSchedulingIgnoredDuringExecution?: RawNodeSelector };
+      readonly podAffinity?: RawPodAffinity;
+      readonly podAntiAffinity?: RawPodAffinity;
+    };
+    readonly tolerations?: readonly RawToleration[];
+    readonly topologySpreadConstraints?: readonly { readonly whenUnsatisfiable?: string }[];
+    readonly resourceClaims?: readonly object[];
     readonly overhead?: Quantities;
     readonly volumes?: readonly RawVolume[];
     readonly readinessGates?: readonly { readonly conditionType: string }[];

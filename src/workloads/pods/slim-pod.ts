@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { drainRuleOf, SYSTEM_NAMESPACE, type DrainRule } from "./drain-rule.js";
 import { internName, internObject } from "./intern.js";
 import { podRequests } from "./pod-requests.js";
+import { isWaiting, podShapeOf } from "./pod-shape.js";
 import { podStateOf, type PodState } from "./pod-state.js";
 import { timeOf, type Labels, type RawPod } from "./raw-pod.js";
 import { topOwnerOf, type Owner } from "./top-owner.js";
@@ -38,6 +39,8 @@ export interface PodRecord {
   readonly createdAt: number | undefined;
   /** Only of a pod that may be unwell, since a roll-back may have to delete it. */
   readonly uid: string | undefined;
+  /** Only of a pod that waits for a node: its `PodShape` as JSON, in one copy for all that are alike. */
+  readonly shape: { readonly json: string } | undefined;
 }
 
 export function slimPod(pod: RawPod, now: number): PodRecord {
@@ -62,6 +65,7 @@ export function slimPod(pod: RawPod, now: number): PodRecord {
     ownLabels: own,
     createdAt: namespace === SYSTEM_NAMESPACE ? timeOf(pod.metadata.creationTimestamp) : undefined,
     uid: isWell ? undefined : pod.metadata.uid,
+    shape: isWaiting(pod, state) ? internObject({ json: JSON.stringify(podShapeOf(pod, state.held)) }) : undefined,
   };
 }
 
@@ -72,6 +76,7 @@ export function samePod(a: PodRecord, b: PodRecord): boolean {
     a.nodeName === b.nodeName &&
     a.createdAt === b.createdAt &&
     a.uid === b.uid &&
+    a.shape === b.shape &&
     isDeepStrictEqual(a.state, b.state) &&
     isDeepStrictEqual(a.ownLabels, b.ownLabels)
   );

@@ -35,6 +35,8 @@ interface Group {
 
 export interface AggregatedChange extends WorkloadChange {
   readonly nodeNames: ReadonlySet<string>;
+  /** The pods that began or ceased to wait, or whose shape changed. */
+  readonly waitingKeys: ReadonlySet<string>;
 }
 
 export interface AggregatorOptions {
@@ -55,6 +57,7 @@ export class WorkloadAggregator implements Workloads {
   readonly #places = new Map<PlaceId, Place>();
   readonly #groups = new Map<string, Group>();
   readonly #unscheduled = new Tally();
+  readonly #waiting = new Map<string, string>();
   readonly #budgets = new BudgetIndex<Place>();
   readonly #deadlines: Deadlines<Place>;
   readonly #outdated = new Set<Place>();
@@ -63,6 +66,7 @@ export class WorkloadAggregator implements Workloads {
   #budgetsHealth: WatchHealth;
   #changedGroupIds = new Set<string>();
   #changedNodeNames = new Set<string>();
+  #changedWaitingKeys = new Set<string>();
   #told: { readonly unscheduled: readonly Problem[]; readonly health: readonly WatchHealth[] };
   #cancelBurst: (() => void) | undefined;
   #stopped = false;
@@ -94,6 +98,11 @@ export class WorkloadAggregator implements Workloads {
     const from = before && this.#place(before.nodeName || shardOf(key));
     const to = after && this.#place(after.nodeName || shardOf(key));
     const stored = from?.pods.get(key);
+    if (before?.shape !== after?.shape) {
+      if (after?.shape) this.#waiting.set(key, after.shape.json);
+      else this.#waiting.delete(key);
+      this.#changedWaitingKeys.add(key);
+    }
     if (to) {
       to.pods.set(key, after);
       this.#budgets.count(after, to, 1);
@@ -143,6 +152,10 @@ export class WorkloadAggregator implements Workloads {
     return this.#unscheduled.summary().problems;
   }
 
+  waitingPods(): ReadonlyMap<string, string> {
+    return this.#waiting;
+  }
+
   subscribe(listener: (change: AggregatedChange) => void): () => void {
     this.#listeners.add(listener);
     return () => void this.#listeners.delete(listener);
@@ -157,13 +170,21 @@ export class WorkloadAggregator implements Workloads {
     const change: AggregatedChange = {
       nodeNames: this.#changedNodeNames,
       groupIds: this.#changedGroupIds,
+      waitingKeys: this.#changedWaitingKeys,
+      waiting: this.#changedWaitingKeys.size > 0,
       unscheduled: current.unscheduled !== this.#told.unscheduled,
       health: !isDeepStrictEqual(current.health, this.#told.health),
     };
     this.#told = current;
     this.#changedGroupIds = new Set();
     this.#changedNodeNames = new Set();
-    if (change.groupIds.size + change.nodeNames.size === 0 && !change.unscheduled && !change.health) return;
+    this.#changedWaitingKeys = new Set();
+    if (
+      change.groupIds.size + change.nodeNames.size + change.waitingKeys.size === 0 &&
+      !change.unscheduled &&
+      !change.health
+    )
+      return;
     for (const listener of this.#listeners) listener(change);
   }
 

@@ -7,6 +7,7 @@ import type { Problem, WorkloadChange, WorkloadSummary } from "../types.js";
 export class WorkloadMirror {
   health: { readonly pods: WatchHealth; readonly budgets: WatchHealth };
   unscheduled: readonly Problem[] = EMPTY_SUMMARY.problems;
+  readonly waitingPods = new Map<string, string>();
   readonly #groups = new Map<string, WorkloadSummary>();
   /** JSON until it is first read. */
   readonly #nodes = new Map<string, WorkloadSummary | string>();
@@ -15,7 +16,7 @@ export class WorkloadMirror {
     this.health = { pods: health, budgets: health };
   }
 
-  apply({ groups, nodes, unscheduled, health }: WorkloadReport): WorkloadChange {
+  apply({ groups, nodes, unscheduled, waiting, health }: WorkloadReport): WorkloadChange {
     for (const [groupId, parts] of groups) {
       const summary = { ...this.ofGroup(groupId), ...parts };
       if (isEmpty(summary)) this.#groups.delete(groupId);
@@ -25,9 +26,20 @@ export class WorkloadMirror {
       if (json === undefined) this.#nodes.delete(name);
       else this.#nodes.set(name, json);
     }
+    for (const [shape, podKeys] of waiting ?? []) {
+      for (const key of podKeys) {
+        if (shape === undefined) this.waitingPods.delete(key);
+        else this.waitingPods.set(key, shape);
+      }
+    }
     this.unscheduled = unscheduled ?? this.unscheduled;
     this.health = health ?? this.health;
-    return { groupIds: new Set(groups.keys()), unscheduled: unscheduled !== undefined, health: health !== undefined };
+    return {
+      groupIds: new Set(groups.keys()),
+      unscheduled: unscheduled !== undefined,
+      waiting: waiting && true,
+      health: health !== undefined,
+    };
   }
 
   ofGroup(groupId: string): WorkloadSummary {

@@ -9,6 +9,7 @@ const PAUSE_MS = 500;
 interface Unsent {
   readonly groupIds: Set<string>;
   readonly nodeNames: Set<string>;
+  readonly waitingKeys: Set<string>;
   unscheduled: boolean;
   health: boolean;
 }
@@ -20,6 +21,8 @@ export interface WorkloadReport {
   /** As JSON, which is cheap to pass on and seldom read. Undefined for a Node with no pods. */
   readonly nodes: ReadonlyMap<string, string | undefined>;
   readonly unscheduled?: readonly Problem[];
+  /** By shape, so that each is copied once. Under undefined are the pods that no longer wait. */
+  readonly waiting?: ReadonlyMap<string | undefined, readonly string[]>;
   readonly health?: { readonly pods: WatchHealth; readonly budgets: WatchHealth };
 }
 
@@ -41,15 +44,27 @@ export function reportChanges(
     cancelPause?.();
     cancelPause = undefined;
     if (!unsent) return;
-    const { groupIds, nodeNames, unscheduled, health } = unsent;
+    const { groupIds, nodeNames, waitingKeys, unscheduled, health } = unsent;
     unsent = undefined;
     cancelPause = clock.after(PAUSE_MS, report);
     send({
       groups: new Map([...groupIds].map((id) => [id, changedParts(id)])),
       nodes: new Map([...nodeNames].map((name) => [name, jsonOf(aggregator.ofNode(name))])),
       unscheduled: unscheduled ? aggregator.unscheduled() : undefined,
+      waiting: waitingKeys.size > 0 ? byShape(waitingKeys) : undefined,
       health: health ? { pods: aggregator.health, budgets: aggregator.budgetsHealth } : undefined,
     });
+  }
+
+  function byShape(podKeys: Iterable<string>): Map<string | undefined, string[]> {
+    const shapes = new Map<string | undefined, string[]>();
+    for (const key of podKeys) {
+      const shape = aggregator.waitingPods().get(key);
+      const alike = shapes.get(shape);
+      if (alike) alike.push(key);
+      else shapes.set(shape, [key]);
+    }
+    return shapes;
   }
 
   function changedParts(groupId: string): Partial<WorkloadSummary> {
@@ -75,9 +90,10 @@ export function reportChanges(
   }
 
   function note(change: AggregatedChange): void {
-    unsent ??= { groupIds: new Set(), nodeNames: new Set(), unscheduled: false, health: false };
+    unsent ??= { groupIds: new Set(), nodeNames: new Set(), waitingKeys: new Set(), unscheduled: false, health: false };
     for (const id of change.groupIds) unsent.groupIds.add(id);
     for (const name of change.nodeNames) unsent.nodeNames.add(name);
+    for (const key of change.waitingKeys) unsent.waitingKeys.add(key);
     unsent.unscheduled ||= change.unscheduled;
     unsent.health ||= change.health;
   }
@@ -87,7 +103,7 @@ export function reportChanges(
     if (!cancelPause || change.health || [...change.groupIds].some(hasNews)) report();
   });
   return (groupIds) => {
-    note({ groupIds, nodeNames: new Set(), unscheduled: false, health: false });
+    note({ groupIds, nodeNames: new Set(), waitingKeys: new Set(), unscheduled: false, health: false });
     // The end of the first list brings a report anyway.
     if (aggregator.health.state === "unsynced") return;
     aggregator.tell();

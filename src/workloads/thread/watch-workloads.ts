@@ -39,7 +39,7 @@ export function watchWorkloads(options: WatchWorkloadsOptions): PodWatch {
     },
     failed(cause) {
       mirror = new WorkloadMirror({ state: "unsynced", message: `the thread that watches pods failed: ${cause}` });
-      tell({ groupIds: new Set(assigned.keys()), unscheduled: true, health: true });
+      tell({ groupIds: new Set(assigned.keys()), unscheduled: true, waiting: true, health: true });
     },
     restarted() {
       unsent = new Map(assigned);
@@ -110,6 +110,7 @@ export function watchWorkloads(options: WatchWorkloadsOptions): PodWatch {
     ofGroup: (groupId) => mirror.ofGroup(groupId),
     ofNode: (nodeName) => mirror.ofNode(nodeName),
     unscheduled: () => mirror.unscheduled,
+    waitingPods: () => mirror.waitingPods,
     countOn: (nodeName) => mirror.ofNode(nodeName).pods.total,
     async unwellPodsOf(workloads) {
       const pods = await thread.ask("unwellPodsOf", workloads);
