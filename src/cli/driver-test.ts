@@ -3,7 +3,7 @@ import { createInterface } from "node:readline/promises";
 import { valueAt, withValues } from "../config/key-path.js";
 import { configFromSource, loadConfig } from "../config/load-config.js";
 import { parseSource } from "../config/source/parse-source.js";
-import { readText } from "../config/source/read-text.js";
+import { readText } from "../support/read-text.js";
 import type { GroupConfig } from "../config/types.js";
 import type { StaticAddress } from "../drivers/contract.js";
 import type { DriverConfig } from "../drivers/runtime/driver-config.js";

@@ -7,7 +7,7 @@ import { z } from "zod";
 import { ConfigError } from "../config/config-error.js";
 import { listenAddress } from "../config/schema/listen-address.js";
 import { parseSource } from "../config/source/parse-source.js";
-import { cannotRead, readText } from "../config/source/read-text.js";
+import { cannotRead, readText } from "../support/read-text.js";
 import type { ListenAddress } from "../config/types.js";
 import { StatusClient } from "../generated/kubellows/v1/status.js";
 import { formatAddress } from "../support/format-address.js";

@@ -1,5 +1,5 @@
 import { isLoopback } from "../support/is-loopback.js";
-import { cannotRead, readText } from "./source/read-text.js";
+import { cannotRead, readText } from "../support/read-text.js";
 import type { KeyPath } from "./key-path.js";
 import type { Reading } from "./reading.js";
 import type { PartialSettings } from "./schema/settings-schema.js";

@@ -11,7 +11,7 @@ import { checkLifecycle } from "./lifecycle.js";
 import { parseSource } from "./source/parse-source.js";
 import { readDrivers } from "./read-drivers.js";
 import { readMachines } from "./read-machines.js";
-import { cannotRead, readText } from "./source/read-text.js";
+import { cannotRead, readText } from "../support/read-text.js";
 import { Reading, type Source } from "./reading.js";
 import { explainIssues } from "./schema/schema-issues.js";
 import { settingsSchema, type Settings } from "./schema/settings-schema.js";

@@ -4,7 +4,7 @@ import { formatDuration } from "../support/duration.js";
 import { formatKeyPath, type KeyPath } from "./key-path.js";
 import { readDriverValues } from "./read-driver-values.js";
 import type { LoadedDriver } from "./read-drivers.js";
-import { withUnixLineEnds } from "./source/read-text.js";
+import { withUnixLineEnds } from "../support/read-text.js";
 import type { Reading } from "./reading.js";
 import type { Recipe } from "./revision.js";
 import { readReference, resolveSecrets, type SecretReference } from "./source/secrets.js";

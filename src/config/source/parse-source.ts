@@ -3,7 +3,7 @@ import type { Alias, Document, Node, Scalar, YAMLMap } from "yaml";
 import { plainText } from "../../support/text.js";
 import { ConfigError } from "../config-error.js";
 import { formatKeyPath, type KeyPath } from "../key-path.js";
-import { UNDECODABLE, withUnixLineEnds } from "./read-text.js";
+import { UNDECODABLE, withUnixLineEnds } from "../../support/read-text.js";
 import type { Source } from "../reading.js";
 import { describeYamlError } from "./yaml-errors.js";
 

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { isPlainMap, type KeyPath } from "../key-path.js";
-import { cannotRead, readText, UNDECODABLE } from "./read-text.js";
+import { cannotRead, readText, UNDECODABLE } from "../../support/read-text.js";
 import type { Reading } from "../reading.js";
 
 export type SecretReference = { readonly env: string } | { readonly file: string };

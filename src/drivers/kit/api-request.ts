@@ -1,12 +1,7 @@
 import { z } from "zod";
 import { DriverError } from "../driver-error.js";
-import {
-  ConnectError,
-  httpRequest,
-  retryAfterMsOf,
-  type HttpRequestOptions,
-  type HttpResponse,
-} from "./http-request.js";
+import { ConnectError, httpRequest, type HttpRequestOptions, type HttpResponse } from "./http-request.js";
+import { retryAfterMsOf } from "../../support/retry-after.js";
 
 /**
  * A request to a backend. It throws `unavailable` if the backend has certainly not acted: it could not be reached, or

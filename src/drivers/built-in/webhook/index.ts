@@ -1,5 +1,6 @@
 import type { Driver } from "../../contract.js";
-import { httpRequest, retryAfterMsOf } from "../../kit/http-request.js";
+import { httpRequest } from "../../kit/http-request.js";
+import { retryAfterMsOf } from "../../../support/retry-after.js";
 import { wireDriver } from "../../kit/wire/wire-driver.js";
 import { optionsSchema } from "./options-schema.js";
 

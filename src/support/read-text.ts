@@ -1,9 +1,9 @@
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
-import { messageOf } from "../../support/text.js";
+import { messageOf } from "./text.js";
 
-/** Also the most that a ConfigMap or a Secret can hold. */
-const MAX_FILE_BYTES = 2 ** 20;
+/** The most that a ConfigMap or a Secret can hold. */
+const USUAL_LIMIT_MIB = 1;
 
 /** Stands in the text for bytes that could not be decoded. They do no harm in a comment. */
 export const UNDECODABLE = "\uFFFD";
@@ -16,15 +16,16 @@ const CAUSES: Readonly<Record<string, string>> = {
 };
 
 /** Reads UTF-8 or UTF-16, with or without a byte order mark. What it throws has the bare cause as its message. */
-export async function readText(file: string): Promise<string> {
+export async function readText(file: string, limitMiB = USUAL_LIMIT_MIB): Promise<string> {
+  const maxBytes = limitMiB * 2 ** 20;
   let bytes: Buffer;
   try {
     // A bounded read, because a pipe or a device has no size to ask for.
-    bytes = await buffer(createReadStream(file, { end: MAX_FILE_BYTES }));
+    bytes = await buffer(createReadStream(file, { end: maxBytes }));
   } catch (error) {
     throw new Error(CAUSES[(error as NodeJS.ErrnoException).code ?? ""] ?? messageOf(error), { cause: error });
   }
-  if (bytes.length > MAX_FILE_BYTES) throw new Error("it is larger than the limit of 1 MiB");
+  if (bytes.length > maxBytes) throw new Error(`it is larger than the limit of ${limitMiB} MiB`);
   const text = new TextDecoder(encodingOf(bytes)).decode(bytes);
   if (text.includes("\0")) throw new Error("it is not text in UTF-8 or UTF-16; save it as UTF-8");
   return text;
