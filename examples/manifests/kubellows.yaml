@@ -156,6 +156,16 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
+  # For draining a Node. A pod is deleted only after replace.drainTimeout, or if it is broken or its Node is dead.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [get]
   # For the simulated driver, which plays the kubelets of its Nodes.
   - apiGroups: [""]
     resources: [nodes]
@@ -166,6 +176,9 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, delete]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes]
+    verbs: [create, patch]
 ---
 # Source: kubellows/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -244,6 +257,21 @@ rules:
 ---
 # Source: kubellows/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "kubellows:kubellows:node-events"
+  namespace: "default"
+  labels:
+    app.kubernetes.io/name: kubellows
+    app.kubernetes.io/instance: "kubellows"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+# Source: kubellows/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: "kubellows"
@@ -275,6 +303,25 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: "kubellows:kubellows:simulated"
+subjects:
+  - kind: ServiceAccount
+    name: kubellows
+    namespace: "kubellows"
+---
+# Source: kubellows/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "kubellows:kubellows:node-events"
+  namespace: "default"
+  labels:
+    app.kubernetes.io/name: kubellows
+    app.kubernetes.io/instance: "kubellows"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: "kubellows:kubellows:node-events"
 subjects:
   - kind: ServiceAccount
     name: kubellows

@@ -36,6 +36,12 @@ export function neededRights(
     const needs = needsOf("kubernetes.watchPods");
     needs("", "pods", ["list", "watch"]);
     needs("policy", "poddisruptionbudgets", ["list", "watch"]);
+    const drainNeeds = needsOf("replacing or removing a Node");
+    drainNeeds("", "pods/eviction", ["create"]);
+    drainNeeds("", "pods", ["delete"]);
+    drainNeeds("", "persistentvolumeclaims", ["get"]);
+    drainNeeds("", "persistentvolumes", ["get"]);
+    drainNeeds("", "events", ["create"], { namespace: "default" });
   }
   if (leaderElection) {
     needsObjects("kubernetes.leaderElection", "coordination.k8s.io", "leases", [`kubellows-${clusterName}`]);
@@ -59,7 +65,8 @@ export function neededRights(
     const needs = needsOf("the simulated driver");
     needs("", "nodes", ["create"]);
     needs("", "nodes/status", ["patch"]);
-    needs("", "pods", watchPods ? ["delete"] : ["list", "watch", "delete"]);
+    if (!watchPods) needs("", "pods", ["list", "watch", "delete"]);
+    needs("storage.k8s.io", "csinodes", ["create", "patch"]);
     needs("", "pods/status", ["patch"]);
     needs("coordination.k8s.io", "leases", ["create", "patch"], { namespace: "kube-node-lease" });
   }

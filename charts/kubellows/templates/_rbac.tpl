@@ -43,6 +43,16 @@ rules:
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [list, watch]
+# For draining a Node. A pod is deleted only after replace.drainTimeout, or if it is broken or its Node is dead.
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [delete]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims, persistentvolumes]
+  verbs: [get]
 {{- end }}
 {{- if include "kubellows.usesSimulated" . }}
 # For the simulated driver, which plays the kubelets of its Nodes.
@@ -55,6 +65,9 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch, delete]
+- apiGroups: [storage.k8s.io]
+  resources: [csinodes]
+  verbs: [create, patch]
 {{- end }}
 {{- with .Values.rbac.extraRules }}
 {{ toYaml . }}
@@ -109,6 +122,15 @@ rules:
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, create, update, delete]
+{{- end }}
+{{- end }}
+
+{{/* A Node has no namespace, so Kubernetes keeps its Events in default. */}}
+{{- define "kubellows.nodeEventRules" }}
+{{- if .Values.config.kubernetes.watchPods }}
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
 {{- end }}
 {{- end }}
 
