@@ -111,6 +111,13 @@ export function checkFraming(bytes: Buffer, nestedField?: number): void {
   }
 }
 
+/** How often a string, bytes or message field occurs, found without decoding it. */
+export function countField(bytes: Buffer, field: number): number {
+  let count = 0;
+  for (const cursor = new FieldCursor(bytes); cursor.next();) if (cursor.field === field) count++;
+  return count;
+}
+
 export function decode<Message>(codec: { decode(bytes: Uint8Array): Message }, bytes: Buffer): Message {
   // The generated decoders take a zero byte for the end of a message, and would return half of one.
   checkFraming(bytes);

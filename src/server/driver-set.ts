@@ -2,6 +2,7 @@ import type { Config, GroupConfig } from "../config/types.js";
 import type { DriverConfig } from "../drivers/runtime/driver-config.js";
 import { GuardedDriver, type GuardedDriverOptions } from "../drivers/runtime/guarded-driver.js";
 import type { OpenContext } from "../drivers/contract.js";
+import { waitAtMost } from "../support/deadline.js";
 
 // Its calls may be creates, which are better finished than left with an unknown outcome.
 const REPLACED_DRIVER_GRACE_MS = 10_000;
@@ -38,10 +39,7 @@ export class DriverSet {
 
   async close(graceMs: number): Promise<void> {
     // One that a reload has just replaced may have calls in flight too.
-    const retired = new Promise((resolve) => {
-      const cancel = this.options.clock.after(graceMs, () => resolve(undefined));
-      void Promise.all(this.#retiring.values()).then(cancel).then(resolve);
-    });
+    const retired = waitAtMost(this.options.clock, graceMs, Promise.all(this.#retiring.values()));
     await Promise.all([retired, ...[...this.#current.values()].map((driver) => driver.close(graceMs))]);
   }
 

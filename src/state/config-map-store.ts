@@ -1,6 +1,8 @@
 import type { KubeClient } from "../cluster/api/client.js";
 import { hasStatus, ignoreNotFound } from "../cluster/api/kube-error.js";
+import { groupOf, groupsSelector } from "../cluster/api/ownership.js";
 import { systemClock, type Clock } from "../support/clock.js";
+import { startDeadline } from "../support/deadline.js";
 import { formatDuration } from "../support/duration.js";
 import { messageOf } from "../support/text.js";
 import type { GroupRecord } from "./group-record.js";
@@ -8,6 +10,7 @@ import {
   blankConfigMap,
   configMapNameOf,
   fingerprintOf,
+  fullnessOf,
   nextVersionOf,
   packedIn,
   packRecord,
@@ -15,7 +18,14 @@ import {
   type ConfigMap,
 } from "./state-config-map.js";
 import type { DocumentIdentity } from "./state-document.js";
-import { StateChangedError, UnusableStateError, type StateStore } from "./store.js";
+import {
+  StateChangedError,
+  StateTooLargeError,
+  storedGroupOf,
+  UnusableStateError,
+  type ListableStore,
+  type StoredGroup,
+} from "./store.js";
 
 // The autoscaler gives up on a call after 5 s, and should hear of the failure first.
 const SAVE_TIMEOUT_MS = 4000;
@@ -41,12 +51,12 @@ interface Claim {
   lost: boolean;
 }
 
-/** Keeps each group in a ConfigMap, written by compare-and-swap. Needs the verbs get, create and update. */
-export function configMapStore(options: ConfigMapStoreOptions): StateStore {
+/** Keeps each group in a ConfigMap, written by compare-and-swap. Needs the verbs get, list, create and update. */
+export function configMapStore(options: ConfigMapStoreOptions): ListableStore {
   return new ConfigMapStore(options);
 }
 
-class ConfigMapStore implements StateStore {
+class ConfigMapStore implements ListableStore {
   readonly #options: ConfigMapStoreOptions;
   readonly #path: string;
   readonly #claims = new Map<string, Claim>();
@@ -60,7 +70,7 @@ class ConfigMapStore implements StateStore {
   load(group: string): Promise<GroupRecord | undefined> {
     this.#claims.delete(group);
     const identity = { owner: this.#options.clusterName, group };
-    return this.#operation("load", identity, LOAD_TIMEOUT_MS, async (signal) => {
+    return this.#operation(`load ${this.#placeOf(identity)}`, LOAD_TIMEOUT_MS, async (signal) => {
       for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
         const stored = await this.#read(identity, signal);
         const record = stored && (await unpackRecord(stored, identity, this.#placeOf(identity)));
@@ -79,7 +89,7 @@ class ConfigMapStore implements StateStore {
 
   save(group: string, record: GroupRecord): Promise<void> {
     const identity = { owner: this.#options.clusterName, group };
-    return this.#operation("save", identity, SAVE_TIMEOUT_MS, async (signal) => {
+    return this.#operation(`save ${this.#placeOf(identity)}`, SAVE_TIMEOUT_MS, async (signal) => {
       if (this.#options.readOnly) throw new Error("the store is read-only");
       const claim = this.#claims.get(group);
       if (!claim) throw new Error("it has not been loaded");
@@ -95,6 +105,32 @@ class ConfigMapStore implements StateStore {
         `${this.#placeOf(identity)} was written by someone else since it was loaded, so nothing was saved. ` +
           "Is another kubellows running with the same clusterName?",
       );
+    });
+  }
+
+  fullness(group: string): number {
+    const claim = this.#claims.get(group);
+    return claim ? fullnessOf(claim.base) : 0;
+  }
+
+  groupsOtherThan(configured: readonly string[]): Promise<StoredGroup[]> {
+    const { client, namespace, clusterName: owner } = this.#options;
+    return this.#operation(`list the ConfigMaps in ${namespace}`, LOAD_TIMEOUT_MS, async (signal) => {
+      const query = { labelSelector: groupsSelector(owner, configured) };
+      const { items } = await client.request<{ items: ConfigMap[] }>({
+        method: "GET",
+        path: this.#path,
+        query,
+        signal,
+      });
+      const groups = items.flatMap((configMap) => {
+        const identity = { owner, group: groupOf(configMap.metadata) ?? "" };
+        // Other ConfigMaps may carry the same labels, such as a copy that someone made.
+        if (configMap.metadata.name !== configMapNameOf(identity)) return [];
+        const place = this.#placeOf(identity);
+        return storedGroupOf(identity.group, place, unpackRecord(configMap, identity, place));
+      });
+      return Promise.all(groups);
     });
   }
 
@@ -129,25 +165,20 @@ class ConfigMapStore implements StateStore {
     return this.#options.client.request<ConfigMap>({ method: "GET", path, signal }).catch(ignoreNotFound);
   }
 
-  /** Gives all the requests of one load or save a common deadline, and makes its errors name the ConfigMap. */
-  async #operation<T>(
-    verb: string,
-    identity: DocumentIdentity,
-    timeoutMs: number,
-    run: (signal: AbortSignal) => Promise<T>,
-  ): Promise<T> {
-    const deadline = new AbortController();
-    const cancel = (this.#options.clock ?? systemClock).after(timeoutMs, () =>
-      deadline.abort(new Error(`the API server did not answer within ${formatDuration(timeoutMs)}`)),
-    );
+  /** Gives all the requests of one job a common deadline, and makes its errors say what it was. */
+  async #operation<T>(job: string, timeoutMs: number, run: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const message = `the API server did not answer within ${formatDuration(timeoutMs)}`;
+    // Not withDeadline: the next save must not begin before this one has let go of the claim.
+    const deadline = startDeadline(this.#options.clock ?? systemClock, timeoutMs, { message });
     try {
       if (this.#closed) throw new Error("the store is closed");
       return await run(deadline.signal);
     } catch (error) {
       if (error instanceof UnusableStateError || error instanceof StateChangedError) throw error;
-      throw new Error(`cannot ${verb} ${this.#placeOf(identity)}: ${messageOf(error)}`, { cause: error });
+      const Failure = error instanceof StateTooLargeError ? StateTooLargeError : Error;
+      throw new Failure(`cannot ${job}: ${messageOf(error)}`, { cause: error });
     } finally {
-      cancel();
+      deadline.end();
     }
   }
 

@@ -1,6 +1,6 @@
 import { randomBytes, randomInt } from "node:crypto";
 import { once } from "node:events";
-import { mkdir, mkdtemp, open, readdir, readFile, rename, rm, symlink, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, open, readdir, readFile, rename, rm, stat, symlink, writeFile } from "node:fs/promises";
 import { connect, createServer } from "node:net";
 import { hostname, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -19,6 +19,12 @@ const LONGEST_SOCKET_DIRECTORY = 80;
 
 type Release = () => Promise<void>;
 
+export interface DirectoryLock {
+  /** False once its socket has been deleted or replaced by a copy. */
+  isHeld(): Promise<boolean>;
+  readonly release: Release;
+}
+
 interface Place {
   readonly path: string;
   /** Leads to the same directory, and is short enough for a socket. */
@@ -26,7 +32,7 @@ interface Place {
 }
 
 /** Keeps every other process on this machine out of the state directory, until released or until this one ends. */
-export async function lockDirectory(directory: string): Promise<Release> {
+export async function lockDirectory(directory: string): Promise<DirectoryLock> {
   const path = resolve(directory, "lock");
   await mkdir(path, { recursive: true, mode: 0o700 });
   return withShortPath(path, async (shortPath) => {
@@ -39,7 +45,9 @@ export async function lockDirectory(directory: string): Promise<Release> {
         const rivals = await liveRivals(place, id);
         if (rivals.length === 0) {
           await writeFile(join(path, `${id}.holder`), `process ${process.pid} on ${hostname()}`);
-          return release;
+          const socket = join(path, `${id}.sock`);
+          const { ino } = await stat(socket);
+          return { isHeld: async () => (await stat(socket).catch(() => undefined))?.ino === ino, release };
         }
         holder = await holderAmong(place, rivals);
       } catch (error) {
@@ -65,7 +73,10 @@ async function showSocket({ path, shortPath }: Place, id: string): Promise<Relea
   // A socket looks dead between bind and listen, so it gets its real name only afterwards.
   server.listen({ path: join(shortPath, `${id}.new`), writableAll: true });
   await once(server, "listening");
-  await rename(join(path, `${id}.new`), join(path, `${id}.sock`));
+  await rename(join(path, `${id}.new`), join(path, `${id}.sock`)).catch(async (error: unknown) => {
+    await release();
+    throw error;
+  });
   return release;
 }
 

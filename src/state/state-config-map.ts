@@ -5,6 +5,7 @@ import { ownerLabels, ownerOf } from "../cluster/api/ownership.js";
 import { messageOf, plainText } from "../support/text.js";
 import type { GroupRecord } from "./group-record.js";
 import { damagedState, decodeDocument, encodeDocument, foreignState, type DocumentIdentity } from "./state-document.js";
+import { StateTooLargeError } from "./store.js";
 
 const DATA_KEY = "state.json.gz";
 const WRITE_ANNOTATION = "kubellows.dev/write";
@@ -37,7 +38,7 @@ export function blankConfigMap(identity: DocumentIdentity): ConfigMap {
 export async function packRecord(identity: DocumentIdentity, record: GroupRecord | undefined): Promise<string> {
   const packed = await promisify(gzip)(encodeDocument(identity, record));
   if (packed.length > LARGEST_DATA_BYTES) {
-    throw new Error(
+    throw new StateTooLargeError(
       `the state takes ${Math.ceil(packed.length / 1024)} KiB compressed, and a ConfigMap holds ` +
         `${LARGEST_DATA_BYTES / 1024} KiB. Split the group, or keep state in a directory.`,
     );
@@ -64,6 +65,11 @@ export async function unpackRecord(
     throw damagedState(place, `its ${DATA_KEY} cannot be unpacked: ${messageOf(error)}`);
   });
   return decodeDocument(document.toString(), identity, place);
+}
+
+/** From 0 to 1. */
+export function fullnessOf(configMap: ConfigMap): number {
+  return Buffer.byteLength(packedIn(configMap), "base64") / LARGEST_DATA_BYTES;
 }
 
 export function packedIn(configMap: ConfigMap): string {

@@ -1,3 +1,4 @@
+import { messageOf, plainText } from "../support/text.js";
 import type { GroupRecord } from "./group-record.js";
 
 /** Stored state that is damaged, from a newer version or another owner's. It is left untouched; a person must look. */
@@ -27,4 +28,30 @@ export interface StateStore {
   /** How full the group's last saved record made its place, from 0 to 1. Absent where there is no limit. */
   fullness?(groupId: string): number;
   close(): Promise<void>;
+}
+
+/** What is stored for a group, read without taking it over. */
+export interface StoredGroup {
+  readonly id: string;
+  /** The file or ConfigMap, as a message names it. */
+  readonly place: string;
+  readonly record?: GroupRecord;
+  /** Why it could not be read. */
+  readonly error?: string;
+}
+
+export interface ListableStore extends StateStore {
+  /** The groups that have state though they are not configured. It writes nothing, and may be called at any time. */
+  groupsOtherThan(configured: readonly string[]): Promise<StoredGroup[]>;
+}
+
+export function storedGroupOf(
+  id: string,
+  place: string,
+  reading: Promise<GroupRecord | undefined>,
+): Promise<StoredGroup> {
+  return reading.then(
+    (record) => ({ id, place, record }),
+    (error: unknown) => ({ id, place, error: plainText(messageOf(error)) }),
+  );
 }

@@ -6,27 +6,32 @@ export type { Logger };
 export const LOG_LEVELS = ["trace", "debug", "info", "warn", "error", "silent"] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
 
-const JSON_STRING_VALUE = /"(?:[^"\\]|\\.)*"(:)?/g;
+// Room for a refused configuration with all of its problems.
+const LONGEST_VALUE = 2 ** 16;
 
-/** JSON lines on standard error. Every string passes the redactor, whoever logged it. */
-export function createLogger(
-  level: LogLevel,
-  redactor: Redactor,
-  output: DestinationStream = destination({ fd: 2, sync: true }),
-): Logger {
+/** JSON lines on standard error. Every string passes the redactor, whoever logged it, and is cut if it is very long. */
+export function createLogger(level: LogLevel, redactor: Redactor, output = standardError()): Logger {
   // Value by value, so that a secret which looks like a key or a number cannot break the line's JSON.
-  const redactValues = (line: string): string =>
-    line.replace(JSON_STRING_VALUE, (token, isKey) =>
-      isKey ? token : JSON.stringify(redactor.redact(JSON.parse(token) as string)),
-    );
+  const clean = (_key: string, value: unknown): unknown => {
+    if (typeof value !== "string") return value;
+    const text = redactor.redact(value);
+    return text.length <= LONGEST_VALUE ? text : `${text.slice(0, LONGEST_VALUE)}... (cut from ${text.length})`;
+  };
   return pino(
     {
       level,
       base: undefined,
       timestamp: stdTimeFunctions.isoTime,
       formatters: { level: (label) => ({ level: label }) },
-      hooks: { streamWrite: redactValues },
+      hooks: { streamWrite: (line) => `${JSON.stringify(JSON.parse(line), clean)}\n` },
     },
     output,
   );
+}
+
+/** A line that cannot be written, as on a full disk, is lost. A stream that has failed would keep them all in memory. */
+function standardError(): DestinationStream {
+  const open = (): DestinationStream => destination({ fd: 2, sync: true }).on("error", () => (stream = open()));
+  let stream = open();
+  return { write: (line) => stream.write(line) };
 }

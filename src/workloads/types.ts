@@ -24,7 +24,7 @@ export interface Problem {
 
 /** Pods of one workload that would block a scale-down under the autoscaler's default settings. */
 export interface Blocker {
-  /** The autoscaler's own name for it, such as NotEnoughPdb. */
+  /** The autoscaler's own name for it, such as NotEnoughPdb, or MultiplePdbs, which it does not foresee. */
   readonly reason: string;
   readonly workload: Workload;
   readonly count: number;

@@ -15,6 +15,12 @@ export function ownerLabels(clusterName: string, groupId?: string): Record<strin
   };
 }
 
+/** A label selector for what was created for the cluster's groups, other than those named. */
+export function groupsSelector(clusterName: string, except: readonly string[]): string {
+  const others = except.length > 0 ? [`${GROUP_LABEL} notin (${except.join(",")})`] : [];
+  return [`${OWNER_LABEL}=${clusterName}`, GROUP_LABEL, ...others].join(",");
+}
+
 /** The clusterName that an object is marked with, or undefined if no kubellows made it. */
 export function ownerOf(metadata: Labelled | undefined): string | undefined {
   return metadata?.labels?.[OWNER_LABEL];

@@ -1,5 +1,6 @@
 import type { DriverConfig } from "./driver-config.js";
 import type { Clock } from "../../support/clock.js";
+import { startDeadline, untilAborted, waitAtMost, type Deadline } from "../../support/deadline.js";
 import { formatDuration } from "../../support/duration.js";
 import type { Redactor } from "../../support/redactor.js";
 import { messageOf, plainText } from "../../support/text.js";
@@ -68,7 +69,7 @@ export class GuardedDriver {
   readonly config: DriverConfig;
   readonly kind: DriverKind;
   readonly #limiter: CallLimiter;
-  readonly #inFlight = new Map<AbortController, Promise<unknown>>();
+  readonly #inFlight = new Map<Deadline, Promise<unknown>>();
   #opening?: Promise<Backend>;
   #backend?: Backend;
   #closing = false;
@@ -122,19 +123,11 @@ export class GuardedDriver {
   async close(graceMs: number): Promise<void> {
     this.#closing = true;
     this.#limiter.flush();
-    await this.#within(graceMs, Promise.allSettled(this.#inFlight.values()));
-    for (const controller of this.#inFlight.keys()) controller.abort(new Error("the driver is being closed"));
-    await this.#within(
-      graceMs,
-      Promise.resolve(this.#opening).then((backend) => backend?.close?.()),
-    );
-  }
-
-  async #within(limitMs: number, work: Promise<unknown>): Promise<void> {
-    await new Promise<void>((resolve) => {
-      const cancel = this.options.clock.after(limitMs, resolve);
-      void Promise.allSettled([work]).then(cancel).then(resolve);
-    });
+    const { clock } = this.options;
+    await waitAtMost(clock, graceMs, Promise.allSettled(this.#inFlight.values()));
+    for (const deadline of this.#inFlight.keys()) deadline.abort(new Error("the driver is being closed"));
+    const closed = Promise.resolve(this.#opening).then((backend) => backend?.close?.());
+    await waitAtMost(clock, graceMs, closed);
   }
 
   async #call<Value>(
@@ -144,44 +137,34 @@ export class GuardedDriver {
   ): Promise<CallResult<Value>> {
     if (this.#closing) return { status: "skipped" };
     const { clock, owner, observe } = this.options;
-    await this.#limiter.acquire(operation === "list");
+    const release = await this.#limiter.acquire({ operation, group: group.id, isUrgent: operation === "list" });
     const startedAt = clock.now();
-    const controller = new AbortController();
-    const { signal } = controller;
+    const { timeoutMs } = this.config;
+    const message = `${operation} did not finish within ${formatDuration(timeoutMs)}`;
+    const deadline = startDeadline(clock, timeoutMs, { message });
+    const { signal } = deadline;
     const run = async (): Promise<CallResult<Value>> => {
       if (this.#closing) return { status: "skipped" };
       const backend = this.#backend ?? (await this.#open(signal));
       if (this.#closing || !(await proceed()) || this.#closing || signal.aborted) return { status: "skipped" };
       return { status: "ok", value: await invoke(backend, { owner, group, signal }) };
     };
-    const call = this.#bounded(operation, controller, run);
-    this.#inFlight.set(controller, call);
+    // It settles on abort too, so that a driver which ignores its signal cannot keep its turn for ever.
+    const call = untilAborted(run(), signal).catch((error: unknown): CallFailure =>
+      signal.aborted
+        ? { status: "failed", code: "timeout", message: messageOf(signal.reason) }
+        : this.#failureOf(error),
+    );
+    this.#inFlight.set(deadline, call);
     const result = await call;
-    this.#inFlight.delete(controller);
-    this.#limiter.release();
+    deadline.end();
+    this.#inFlight.delete(deadline);
+    release(result.status === "ok");
     if (result.status !== "skipped") {
       const outcome = result.status === "ok" ? "ok" : (result.code ?? "error");
       observe?.({ driver: this.config.name, operation, outcome, seconds: (clock.now() - startedAt) / 1000 });
     }
     return result;
-  }
-
-  /** Settles on abort too, so that a driver which ignores its signal cannot keep its turn for ever. */
-  #bounded<Value>(
-    operation: string,
-    controller: AbortController,
-    run: () => Promise<CallResult<Value>>,
-  ): Promise<CallResult<Value>> {
-    const { timeoutMs } = this.config;
-    const cancelTimeout = this.options.clock.after(timeoutMs, () =>
-      controller.abort(new Error(`${operation} did not finish within ${formatDuration(timeoutMs)}`)),
-    );
-    return new Promise<CallResult<Value>>((resolve) => {
-      controller.signal.addEventListener("abort", () =>
-        resolve({ status: "failed", code: "timeout", message: messageOf(controller.signal.reason) }),
-      );
-      run().then(resolve, (error: unknown) => resolve(this.#failureOf(error)));
-    }).finally(cancelTimeout);
   }
 
   #failureOf(error: unknown): CallFailure {

@@ -2,6 +2,9 @@ import { stat } from "node:fs/promises";
 import { join, resolve as resolvePath } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { resolve as resolveModule } from "import-meta-resolve";
+import { systemClock, type Clock } from "../../support/clock.js";
+import { withDeadline } from "../../support/deadline.js";
+import { formatDuration } from "../../support/duration.js";
 import { suggestion } from "../../support/suggestion.js";
 import { messageOf } from "../../support/text.js";
 import type { Driver } from "../contract.js";
@@ -18,6 +21,12 @@ export const BUILT_IN_DRIVERS = [
   "proxmox",
 ];
 
+// Long enough for a cloud's whole SDK on a busy machine.
+const IMPORT_LIMIT_MS = 20_000;
+const IMPORT_HANGS =
+  `its import did not finish within ${formatDuration(IMPORT_LIMIT_MS)}. Move what it awaits into open(). ` +
+  "A running process imports a file only once, so restart it or rename the file";
+
 const PACKAGE_SPECIFIER = /^(@\w[\w.-]*\/)?\w[\w.-]*(\/[\w.-]+)*$/;
 const TYPESCRIPT_REFUSALS =
   /^ERR_(UNKNOWN_FILE_EXTENSION|UNSUPPORTED_(NODE_MODULES_TYPE_STRIPPING|TYPESCRIPT_SYNTAX))$/;
@@ -32,14 +41,19 @@ interface BuiltInModule {
  * Resolves a driver's `use`: a built-in's name, the path of a module, `npm:PACKAGE`, or the driver itself. Paths and
  * packages are looked for from `directory`. What it throws says how to mend the configuration or the module.
  */
-export async function loadDriver(use: string | object, directory: string, options: unknown): Promise<Driver> {
+export async function loadDriver(
+  use: string | object,
+  directory: string,
+  options: unknown,
+  clock: Clock = systemClock,
+): Promise<Driver> {
   if (typeof use !== "string") return checkDriver(use, "the driver");
   if (BUILT_IN_DRIVERS.includes(use)) {
     const builtIn = (await import(`../built-in/${use}/index.js`)) as BuiltInModule;
     return checkDriver(builtIn.driverFor?.(options) ?? builtIn.default, use);
   }
   const file = use.startsWith("npm:") ? findPackage(use.slice("npm:".length), directory) : findModule(use, directory);
-  return checkDriver(await importDefault(file), `the default export of ${use}`);
+  return checkDriver(await importDefault(file, clock), `the default export of ${use}`);
 }
 
 function findModule(use: string, directory: string): string {
@@ -64,13 +78,14 @@ function findPackage(specifier: string, directory: string): string {
   throw new Error(`cannot find the package ${specifier}; install it with npm in ${directory}, or beside kubellows`);
 }
 
-async function importDefault(file: string): Promise<unknown> {
+async function importDefault(file: string, clock: Clock): Promise<unknown> {
   const found = await stat(file).catch(() => undefined);
   if (!found) throw new Error(`there is no module at ${file}; check the path, and that the driver has been built`);
   if (found.isDirectory()) throw new Error(`${file} is a directory; name the module in it, such as dist/index.js`);
   let exported: unknown;
   try {
-    ({ default: exported } = (await import(pathToFileURL(file).href)) as { default?: unknown });
+    const load = (): Promise<{ default?: unknown }> => import(pathToFileURL(file).href);
+    ({ default: exported } = await withDeadline(clock, IMPORT_LIMIT_MS, load, { message: IMPORT_HANGS }));
   } catch (error) {
     const cause =
       /\.[cm]?ts$/.test(file) && TYPESCRIPT_REFUSALS.test(codeOf(error))

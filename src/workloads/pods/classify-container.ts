@@ -1,7 +1,14 @@
-import { IMAGE_FATAL_REASONS, IMAGE_RETRY_REASONS, type ContainerState, type Exit } from "./container-state.js";
+import {
+  endedWithSandbox,
+  IMAGE_FATAL_REASONS,
+  IMAGE_RETRY_REASONS,
+  RESTART_MEMORY_MS,
+  type ContainerState,
+  type Exit,
+} from "./container-state.js";
 import type { Finding } from "./finding.js";
 import type { Moment } from "./moment.js";
-import { RESTART_MEMORY_MS, type PodState } from "./pod-state.js";
+import type { PodState } from "./pod-state.js";
 import type { Severity } from "../types.js";
 
 const IMAGE_PULL_GRACE_MS = 120_000;
@@ -28,7 +35,7 @@ export function classifyContainer(container: ContainerState, pod: PodState, mome
     return finding(exit?.outOfMemory ? "OOMKilled" : "CrashLoop", "error", exit?.message ?? describeExit(exit));
   }
   if (activity.is !== "waiting" || ORDINARY_WAITS.has(activity.reason)) {
-    if (!initialising || !exit?.failed || container.ready) return undefined;
+    if (!initialising || !exit?.failed || container.ready || endedWithSandbox(container)) return undefined;
     const failures = container.restarts + (activity.is === "terminated" ? 1 : 0);
     return finding("InitFailed", failures > 1 ? "error" : "warning", describeExit(exit));
   }
@@ -57,7 +64,7 @@ export function describeExit(exit: Exit | undefined): string {
  */
 function isLooping({ role, activity, exit, restarts, ready }: ContainerState, moment: Moment): boolean {
   if (activity.is === "waiting" && activity.reason === "CrashLoopBackOff") return true;
-  if (!exit || exit.ranMs >= RESTART_MEMORY_MS || (role === "init" && !exit.failed)) return false;
+  if (!exit || exit.interrupted || exit.ranMs >= RESTART_MEMORY_MS || (role === "init" && !exit.failed)) return false;
   if (activity.is === "terminated") return activity.willRestart && restarts >= 1;
   if (restarts < 2) return false;
   if (activity.is === "waiting") return activity.reason === "RunContainerError" || ORDINARY_WAITS.has(activity.reason);

@@ -1,7 +1,8 @@
 import { classifyContainer, describeExit } from "./classify-container.js";
+import { RESTART_MEMORY_MS } from "./container-state.js";
 import type { Finding } from "./finding.js";
 import type { Moment } from "./moment.js";
-import { isFinished, RESTART_MEMORY_MS, type Deletion, type PodState } from "./pod-state.js";
+import { isFinished, type Deletion, type PodState } from "./pod-state.js";
 import type { Severity } from "../types.js";
 
 const RECENT_END_MS = 15 * 60_000;

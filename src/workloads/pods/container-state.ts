@@ -1,11 +1,16 @@
 import { imagePullMessage, lastLine, runtimeMessage, shortText } from "./messages.js";
 import { timeOf, type RawContainer, type RawContainerStatus, type RawPod, type RawTermination } from "./raw-pod.js";
 
+/** How long a restart matters. After a run this long, the kubelet too forgets a container's back-off. */
+export const RESTART_MEMORY_MS = 600_000;
+
 export type ContainerRole = "regular" | "init" | "sidecar";
 
 export interface Exit {
   readonly failed: boolean;
   readonly outOfMemory: boolean;
+  /** The runtime lost track of it, as in a reboot, so its exit code is made up. */
+  readonly interrupted: boolean;
   /** Such as "exit code 3", or "limit 256Mi" when out of memory. */
   readonly message: string;
   readonly at: number;
@@ -35,6 +40,12 @@ export const IMAGE_RETRY_REASONS = new Set([
   "ImageInspectError",
 ]);
 export const IMAGE_FATAL_REASONS = new Set(["InvalidImageName", "ErrImageNeverPull"]);
+
+/** Whether the last exit is only the end of an earlier life of the pod, which is Pending again after a reboot. */
+export function endedWithSandbox({ role, exit }: ContainerState): boolean {
+  // A sidecar that ran for long was not what kept the pod from starting, whatever the shutdown made it exit with.
+  return exit !== undefined && (exit.interrupted || (role === "sidecar" && exit.ranMs >= RESTART_MEMORY_MS));
+}
 
 /** Init containers first, each in the order of the status. */
 export function containerStatesOf(pod: RawPod): ContainerState[] {
@@ -89,6 +100,7 @@ function exitOf(termination: RawTermination, memoryLimit: string | undefined): E
   return {
     failed: outOfMemory || exitCode !== 0,
     outOfMemory,
+    interrupted: reason === "Unknown" || reason === "ContainerStatusUnknown",
     message: shortText(outOfMemory ? limit : `exit code ${exitCode}${lastWords && `: ${lastWords}`}`),
     at,
     ranMs: startedAt && Math.max(at - startedAt, 0),

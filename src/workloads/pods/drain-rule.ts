@@ -11,8 +11,15 @@ export const SYSTEM_NAMESPACE = "kube-system";
 /** As much of the autoscaler's verdict on a pod as the pod alone decides. Budgets and time decide the rest. */
 export type DrainRule =
   | { readonly is: "free" }
+  /** The autoscaler looks no further, but the API server still applies budgets to the eviction. */
+  | { readonly is: "safe-to-evict" }
   | { readonly is: "unreplicated"; readonly cause: PodCause }
   | { readonly is: "replicated"; readonly cause?: PodCause };
+
+/** Whether the verdict depends on the budgets that select the pod. */
+export function heedsBudgets({ is }: DrainRule): boolean {
+  return is === "replicated" || is === "safe-to-evict";
+}
 
 export function drainRuleOf(pod: RawPod): DrainRule {
   const { annotations = {} } = pod.metadata;
@@ -25,13 +32,13 @@ export function drainRuleOf(pod: RawPod): DrainRule {
     "kubernetes.io/config.mirror" in annotations ||
     controller?.kind === "DaemonSet" ||
     annotations[`${ANNOTATION}daemonset-pod`] === "true" ||
-    safeToEvict === "true" ||
     safeToEvict === "on-completion" ||
     phase === "Failed" ||
     (phase === "Succeeded" && restartPolicy !== "Always")
   ) {
     return { is: "free" };
   }
+  if (safeToEvict === "true") return { is: "safe-to-evict" };
   if (!controller || !REPLICATING_KINDS.has(controller.kind)) {
     const message = controller
       ? shortText(`the autoscaler does not know the controller ${controller.kind}`)

@@ -1,9 +1,6 @@
-import { containerStatesOf, type ContainerState } from "./container-state.js";
+import { containerStatesOf, endedWithSandbox, RESTART_MEMORY_MS, type ContainerState } from "./container-state.js";
 import { schedulingMessage, shortText } from "./messages.js";
 import { conditionOf, timeOf, type RawContainerStatus, type RawPod } from "./raw-pod.js";
-
-/** How long a restart matters. After a run this long, the kubelet too forgets a container's back-off. */
-export const RESTART_MEMORY_MS = 600_000;
 
 export interface Deletion {
   readonly requestedAt: number;
@@ -53,7 +50,8 @@ export function podStateOf(pod: RawPod, now: number): PodState {
   const containers = containerStatesOf(pod);
   if (finished) return { phase, ready: false, since: endTime(pod, containers, ended), containers, ended, deletion };
   const held = holdOf(pod);
-  return { phase, ready, since: waitingSince(pod, phase, held), containers, held, deletion };
+  const rebootedAt = phase === "Pending" ? containers.filter(endedWithSandbox).map(({ exit }) => exit?.at ?? 0) : [];
+  return { phase, ready, since: Math.max(waitingSince(pod, phase, held), ...rebootedAt), containers, held, deletion };
 }
 
 function phaseOf({ status }: RawPod): PodState["phase"] {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { drainRuleOf, SYSTEM_NAMESPACE, type DrainRule } from "./drain-rule.js";
+import { drainRuleOf, heedsBudgets, SYSTEM_NAMESPACE, type DrainRule } from "./drain-rule.js";
 import { internName, internObject } from "./intern.js";
 import { podRequests } from "./pod-requests.js";
 import { isWaiting, podShapeOf } from "./pod-shape.js";
@@ -46,7 +46,7 @@ export interface PodRecord {
 export function slimPod(pod: RawPod, now: number): PodRecord {
   const namespace = pod.metadata.namespace ?? "default";
   const drain = drainRuleOf(pod);
-  const { shared, own } = splitLabels((drain.is === "replicated" && pod.metadata.labels) || {});
+  const { shared, own } = splitLabels((heedsBudgets(drain) && pod.metadata.labels) || {});
   const { cpu, memory, gpu } = usageOf(podRequests(pod));
   const state = podStateOf(pod, now);
   const isWell = state.containers.length === 0 && (state.ready || state.phase === "Succeeded");

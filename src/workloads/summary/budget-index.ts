@@ -1,4 +1,5 @@
 import { satisfies, type Budget } from "../pods/budget.js";
+import { heedsBudgets } from "../pods/drain-rule.js";
 import { PER_POD_LABELS, type PodProfile, type PodRecord } from "../pods/slim-pod.js";
 
 interface Replicas<Place> {
@@ -17,7 +18,7 @@ export class BudgetIndex<Place> {
 
   /** Notes that a pod came to a place (1), or left it (-1). */
   count({ profile }: PodRecord, place: Place, change: 1 | -1): void {
-    if (profile.drain.is !== "replicated") return;
+    if (!heedsBudgets(profile.drain)) return;
     const profiles = this.#replicas.get(profile.namespace) ?? new Map<PodProfile, Replicas<Place>>();
     const replicas = profiles.get(profile) ?? { places: new Map<Place, number>(), candidates: undefined };
     const count = (replicas.places.get(place) ?? 0) + change;

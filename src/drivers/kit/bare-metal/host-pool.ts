@@ -104,7 +104,7 @@ export class HostPool<Host extends PoolHost> implements PoolBackend<PoolMachine<
 
   async #read(entry: Entry<Host>, limiter: CallLimiter, signal: AbortSignal): Promise<Machine> {
     const { name } = entry.host;
-    await limiter.acquire(false);
+    const release = await limiter.acquire();
     try {
       entry.last = { name, ...(await entry.power.read(signal)) };
     } catch (cause) {
@@ -114,7 +114,7 @@ export class HostPool<Host extends PoolHost> implements PoolBackend<PoolMachine<
       if (signal.aborted) return unknown;
       entry.last = unknown;
     } finally {
-      limiter.release();
+      release();
     }
     return entry.last;
   }
