@@ -114,7 +114,7 @@ export function watchWorkloads(options: WatchWorkloadsOptions): PodWatch {
     countOn: (nodeName) => mirror.ofNode(nodeName).pods.total,
     async unwellPodsOf(workloads) {
       const pods = await thread.ask("unwellPodsOf", workloads);
-      // Afterwards, since the thread reports a change of health before any later answer.
+      // Afterwards, since the watch may have gone stale meanwhile.
       const health = currentHealth();
       if (health.state !== "fresh") throw new Error(`the state of pods is not known: ${health.message}`);
       return pods;

@@ -93,6 +93,25 @@ const JOIN = { groups: ["system:bootstrappers:a", "system:bootstrappers:b"], ttl
     await eventually(() => expect(link.nodes.byProviderId("lab://1")).toMatchObject([{ name: "changed" }]));
   });
 
+  test("annotations are set and taken off one by one, and a cordon can depend on who has set one", async () => {
+    const node = await createNode("marked");
+    const annotations = { "kubellows.dev/hold": "disk", "kubellows.dev/progress": "Waiting", "example.com/a": "b" };
+    await link.nodeWriter.update(node, { annotations });
+    const untouched = { unschedulable: false, scaleDownDisabled: false };
+    await link.nodeWriter.update(node, {
+      unschedulable: true,
+      annotations: { "kubellows.dev/progress": null },
+      onlyIf: untouched,
+    });
+    await link.nodeWriter.update(node, { annotations: { "kubellows.dev/marks": "cordon" }, onlyIf: untouched });
+    expect((await getNode("marked")).metadata.annotations).toEqual({
+      "kubellows.dev/hold": "disk",
+      "example.com/a": "b",
+    });
+    await eventually(() => expect(link.nodes.byName("marked")?.unschedulable).toBe(true));
+    expect(link.nodes.byName("marked")?.annotations).toEqual({ "kubellows.dev/hold": "disk" });
+  });
+
   test("taints that are added at the same time all stay", async () => {
     const node = await createNode("contended");
     const keys = ["a", "b", "c", "d", "e"];

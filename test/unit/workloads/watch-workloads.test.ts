@@ -7,7 +7,7 @@ import { eventually } from "../../support/eventually.js";
 import { FakeApiServer, refuse, type RunningFakeApiServer } from "../../support/fake-api-server.js";
 import { FakeClock } from "../../support/fake-clock.js";
 import { recordingLog } from "../../support/log.js";
-import { crashing, pod } from "./pods.js";
+import { ago, crashing, ownedBy, pod, running, unschedulable } from "./pods.js";
 
 const [PODS, NODES, BUDGETS] = ["/api/v1/pods", "/api/v1/nodes", "/apis/policy/v1/poddisruptionbudgets"];
 
@@ -72,6 +72,38 @@ describe("watching workloads", () => {
     await shows([]);
     api.remove(NODES, "node-1");
     await shows(["NodeLost"]);
+  });
+
+  it("names the unwell pods of a workload wherever they are, and counts a member's pods", async () => {
+    const named = (name: string, metadata = {}) => ({ metadata: { name, ...metadata } });
+    api.put(PODS, pod(running(), named("well")));
+    api.put(PODS, pod(running(false), { ...named("unready"), spec: { nodeName: "elsewhere" } }));
+    api.put(PODS, pod(crashing(), named("leaving", { deletionTimestamp: ago(0) })));
+    api.put(PODS, pod(crashing(), named("other", ownedBy("StatefulSet", "db"))));
+    api.put(PODS, pod({}, { ...named("finished"), status: { phase: "Succeeded" } }));
+    api.put(PODS, unschedulable("pending"));
+    const { workloads } = start();
+    const workload = "Deployment shop/api";
+    const common = { namespace: "shop", uid: expect.stringMatching(/./), workload, ready: false };
+    expect(new Set(await eventually(() => workloads.unwellPodsOf([workload])))).toEqual(
+      new Set([
+        { ...common, name: "api-1", nodeName: "node-1", error: "CrashLoop: exit code 1" },
+        { ...common, name: "unready", nodeName: "elsewhere" },
+        { ...common, name: "pending" },
+      ]),
+    );
+    await eventually(() => expect(workloads.countOn("node-1")).toBe(3));
+    api.put(PODS, pod());
+    api.remove(PODS, "unready");
+    await eventually(async () => expect(await workloads.unwellPodsOf([workload])).toMatchObject([{ name: "pending" }]));
+  });
+
+  it("calls no workload well while it cannot see pods, or when its thread dies before it answers", async () => {
+    const { workloads, workers } = start({ forbiddenPath: PODS });
+    await expect(workloads.unwellPodsOf(["Deployment shop/api"])).rejects.toThrow("the state of pods is not known");
+    const ended = workers[0]?.terminate();
+    await expect(workloads.unwellPodsOf([])).rejects.toThrow("does not answer");
+    await ended;
   });
 
   it("stays fresh when only budgets are forbidden", async () => {
