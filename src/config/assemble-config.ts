@@ -1,3 +1,4 @@
+import { addressPoolOf } from "./addresses/address-pool.js";
 import { lifecycleOf } from "./lifecycle.js";
 import { nodeTemplateOf } from "./node-template.js";
 import type { LoadedDriver } from "./read-drivers.js";
@@ -86,6 +87,7 @@ function groupOf(
     revision: revisionOf(recipe, group.template),
     legacyRevision: legacyRevisionOf(recipe),
     ...lifecycleOf(group),
+    addresses: group.addresses && addressPoolOf(group.addresses),
     paused: group.paused,
     autoscaling: overridesOf(group.autoscaling),
     provisionTimeoutMs: group.provisionTimeout,

@@ -1,6 +1,7 @@
 import { dirname, resolve } from "node:path";
 import { withConfigDirectory } from "../drivers/kit/config-path.js";
 import { plainText } from "../support/text.js";
+import { checkAddresses } from "./addresses/check-addresses.js";
 import { applySchema } from "./schema/apply-schema.js";
 import { assembleConfig } from "./assemble-config.js";
 import { checkGroups } from "./check-groups.js";
@@ -53,6 +54,7 @@ async function readConfig(reading: Reading, { isReload }: LoadOptions = {}): Pro
   const drivers = await readDrivers(settings, reading);
   checkLifecycle(settings, drivers, reading);
   const machines = await readMachines(settings, drivers, reading);
+  checkAddresses(settings, drivers, machines, reading);
   const warnings = reading.conclude();
   return {
     // `conclude` has thrown if there was an issue, and so no output.

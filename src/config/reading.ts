@@ -42,6 +42,11 @@ export class Reading {
     this.#warnings.push({ path, message });
   }
 
+  /** Whether an error has been found in this key or under it. */
+  hasErrorAt(path: KeyPath): boolean {
+    return this.#errors.some((error) => path.every((key, index) => error.path[index] === key));
+  }
+
   /** Whether the key was given a value, valid or not. */
   isSet(...path: KeyPath): boolean {
     return (valueAt(this.source.value, path) ?? undefined) !== undefined;

@@ -4,6 +4,7 @@ import { duration } from "../../drivers/kit/duration-schema.js";
 import { BUILT_IN_DRIVERS } from "../../drivers/runtime/load-driver.js";
 import { LOG_LEVELS } from "../../support/log.js";
 import { lifecycleFields } from "./lifecycle-schema.js";
+import { addressesSchema } from "../addresses/addresses-schema.js";
 import { listenAddress } from "./listen-address.js";
 import { fraction, positiveDuration, size, timerDuration } from "./number-schemas.js";
 import { quantity } from "./quantity-schema.js";
@@ -153,6 +154,7 @@ const group = z.strictObject({
   userData: userData.describe("A template for each new machine, with variables such as {{ kubellows.name }}. Secret."),
   joinToken: joinToken.prefault({}).describe("The bootstrap token behind {{ kubellows.joinToken }}."),
   ...lifecycleFields,
+  addresses: addressesSchema.optional().describe("Static IP addresses, one for each machine."),
   paused: z.boolean().default(false).describe("Refuse changes, and make no driver call but list."),
   autoscaling: autoscaling.prefault({}).describe("Overrides of the autoscaler's flags for this group."),
   provisionTimeout: positiveDuration.prefault("14m").describe("A machine that has not come up by then has failed."),
