@@ -114,11 +114,12 @@ export interface BoundPod extends PodRef {
 /** Why a Node should not be drained now. */
 export interface DrainObstacle {
   readonly reason: "Budget" | "NotSafeToEvict" | "NoController" | "LocalVolume";
+  readonly pod: PodRef;
   /** Names the pod and what holds it. */
   readonly message: string;
 }
 
-/** A pod that is not terminating, and is not ready or has an error. */
+/** A pod that is neither terminating nor finished, and is not ready or has an error. */
 export interface UnwellPod extends PodRef {
   readonly workload: string;
   /** Absent while it waits to be scheduled. */
@@ -145,7 +146,7 @@ export interface PodClient {
 /** What the pod watch knows, from memory. */
 export interface PodIndex {
   readonly health: WatchHealth;
-  /** How many pods a member's Node has. */
+  /** How many pods a drain of a member's Node would move. */
   countOn(nodeName: string): number;
   /** Anywhere in the cluster. It rejects unless the watch is fresh. */
   unwellPodsOf(workloads: readonly string[]): Promise<readonly UnwellPod[]>;

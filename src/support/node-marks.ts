@@ -8,6 +8,9 @@ export const REPLACE_ANNOTATION = "kubellows.dev/replace";
 export const REMOVE_ANNOTATION = "kubellows.dev/remove";
 export const HOLD_ANNOTATION = "kubellows.dev/hold";
 
+/** `group` if a request was made for a whole group. Only one by name may cost the data in a local volume. */
+export const REQUESTED_FOR_ANNOTATION = "kubellows.dev/requested-for";
+
 /** What the machine was made from, so that lost state does not lose it. */
 export const REVISION_ANNOTATION = "kubellows.dev/revision";
 

@@ -17,9 +17,9 @@ export async function findObstacles(
   const budgets = new Map<string, readonly RawBudget[]>();
   const obstacles: DrainObstacle[] = [];
   for (const pod of pods) {
-    const { name, namespace = "default" } = pod.metadata;
+    const { name, namespace = "default", uid = "" } = pod.metadata;
     const add = (reason: DrainObstacle["reason"], text: string | undefined): void => {
-      if (text) obstacles.push({ reason, message: `pod ${namespace}/${name} ${text}` });
+      if (text) obstacles.push({ reason, pod: { namespace, name, uid }, message: `pod ${namespace}/${name} ${text}` });
     };
 
     for (const { persistentVolumeClaim } of pod.spec?.volumes ?? []) {

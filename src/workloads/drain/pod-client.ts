@@ -2,8 +2,9 @@ import type { KubeClient } from "../../cluster/api/client.js";
 import { hasStatus } from "../../cluster/api/kube-error.js";
 import type { BoundPod, PodClient, PodRef } from "../../cluster/types.js";
 import type { Clock } from "../../support/clock.js";
+import { staysOnNode } from "../pods/drain-rule.js";
 import { isFinished } from "../pods/pod-state.js";
-import { conditionOf, controllerOf, timeOf, type RawPod } from "../pods/raw-pod.js";
+import { conditionOf, timeOf, type RawPod } from "../pods/raw-pod.js";
 import { topOwnerOf } from "../pods/top-owner.js";
 import { workloadName } from "../pods/workload-name.js";
 import { findObstacles } from "./find-obstacles.js";
@@ -80,7 +81,7 @@ export function podClient(client: KubeClient, clock: Clock): PodClient {
 }
 
 function boundPodOf(raw: RawPod, latestAt: (time: number) => number): BoundPod {
-  const { name, namespace = "default", uid = "", annotations = {}, creationTimestamp } = raw.metadata;
+  const { name, namespace = "default", uid = "", creationTimestamp } = raw.metadata;
   // A pod that was created with its Node's name gets this condition from the kubelet, whose clock may be behind.
   const bound = Math.max(timeOf(conditionOf(raw, "PodScheduled")?.lastTransitionTime), timeOf(creationTimestamp));
   return {
@@ -89,10 +90,7 @@ function boundPodOf(raw: RawPod, latestAt: (time: number) => number): BoundPod {
     uid,
     workload: workloadName(topOwnerOf(raw), namespace, name),
     boundAt: latestAt(bound),
-    staysOnNode:
-      controllerOf(raw)?.kind === "DaemonSet" ||
-      "kubernetes.io/config.mirror" in annotations ||
-      annotations["cluster-autoscaler.kubernetes.io/daemonset-pod"] === "true",
+    staysOnNode: staysOnNode(raw),
     terminating: Boolean(raw.metadata.deletionTimestamp),
     ready: conditionOf(raw, "Ready")?.status === "True",
   };

@@ -21,6 +21,16 @@ export function heedsBudgets({ is }: DrainRule): boolean {
   return is === "replicated" || is === "safe-to-evict";
 }
 
+/** A DaemonSet's or a static pod, which no drain moves. */
+export function staysOnNode(pod: RawPod): boolean {
+  const { annotations = {} } = pod.metadata;
+  return (
+    "kubernetes.io/config.mirror" in annotations ||
+    controllerOf(pod)?.kind === "DaemonSet" ||
+    annotations[`${ANNOTATION}daemonset-pod`] === "true"
+  );
+}
+
 export function drainRuleOf(pod: RawPod): DrainRule {
   const { annotations = {} } = pod.metadata;
   const { priority = 0, restartPolicy = "Always", volumes = [] } = pod.spec ?? {};
@@ -29,9 +39,7 @@ export function drainRuleOf(pod: RawPod): DrainRule {
   const safeToEvict = annotations[`${ANNOTATION}safe-to-evict`];
   if (
     priority < EXPENDABLE_BELOW_PRIORITY ||
-    "kubernetes.io/config.mirror" in annotations ||
-    controller?.kind === "DaemonSet" ||
-    annotations[`${ANNOTATION}daemonset-pod`] === "true" ||
+    staysOnNode(pod) ||
     safeToEvict === "on-completion" ||
     phase === "Failed" ||
     (phase === "Succeeded" && restartPolicy !== "Always")

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import { drainRuleOf, heedsBudgets, SYSTEM_NAMESPACE, type DrainRule } from "./drain-rule.js";
+import { drainRuleOf, staysOnNode, heedsBudgets, SYSTEM_NAMESPACE, type DrainRule } from "./drain-rule.js";
 import { internName, internObject } from "./intern.js";
 import { podRequests } from "./pod-requests.js";
 import { isWaiting, podShapeOf } from "./pod-shape.js";
-import { podStateOf, type PodState } from "./pod-state.js";
+import { isFinished, podStateOf, type PodState } from "./pod-state.js";
 import { timeOf, type Labels, type RawPod } from "./raw-pod.js";
 import { topOwnerOf, type Owner } from "./top-owner.js";
 import { usageOf } from "./usage.js";
@@ -22,6 +22,7 @@ export interface PodProfile {
   /** Only of pods that a budget could hold back. */
   readonly labels: Labels;
   readonly drain: DrainRule;
+  readonly staysOnNode: boolean;
   // Whole numbers, so that sums are exact.
   readonly milliCpu: number;
   readonly memory: number;
@@ -49,7 +50,7 @@ export function slimPod(pod: RawPod, now: number): PodRecord {
   const { shared, own } = splitLabels((heedsBudgets(drain) && pod.metadata.labels) || {});
   const { cpu, memory, gpu } = usageOf(podRequests(pod));
   const state = podStateOf(pod, now);
-  const isWell = state.containers.length === 0 && (state.ready || state.phase === "Succeeded");
+  const isSettled = isFinished(state) || (state.ready && state.containers.length === 0);
   return {
     nodeName: internName(pod.spec?.nodeName ?? ""),
     profile: internObject({
@@ -57,6 +58,7 @@ export function slimPod(pod: RawPod, now: number): PodRecord {
       owner: topOwnerOf(pod),
       labels: shared,
       drain,
+      staysOnNode: staysOnNode(pod),
       milliCpu: whole(cpu * 1000),
       memory: whole(memory),
       gpu: whole(gpu),
@@ -64,7 +66,7 @@ export function slimPod(pod: RawPod, now: number): PodRecord {
     state,
     ownLabels: own,
     createdAt: namespace === SYSTEM_NAMESPACE ? timeOf(pod.metadata.creationTimestamp) : undefined,
-    uid: isWell ? undefined : pod.metadata.uid,
+    uid: isSettled ? undefined : pod.metadata.uid,
     shape: isWaiting(pod, state) ? internObject({ json: JSON.stringify(podShapeOf(pod, state.held)) }) : undefined,
   };
 }

@@ -6,6 +6,7 @@ import type { Budget } from "../pods/budget.js";
 import { Deadlines } from "./deadlines.js";
 import { EMPTY_SUMMARY } from "./empty-summary.js";
 import { Moment } from "../pods/moment.js";
+import { isFinished } from "../pods/pod-state.js";
 import type { PodRecord } from "../pods/slim-pod.js";
 import { reuseSummary, summariseNode, summariseUnscheduled } from "./summarise-pods.js";
 import { Tally } from "./tally.js";
@@ -145,6 +146,12 @@ export class WorkloadAggregator implements Workloads {
     const place = this.#places.get(nodeName);
     if (place && this.#outdated.has(place)) this.#update(place);
     return place?.summary ?? EMPTY_SUMMARY;
+  }
+
+  /** How many pods a drain of the Node would move. */
+  movableOn(nodeName: string): number {
+    const pods = [...(this.#places.get(nodeName)?.pods.values() ?? [])];
+    return pods.filter(({ profile, state }) => !profile.staysOnNode && !state.deletion && !isFinished(state)).length;
   }
 
   unscheduled(): readonly Problem[] {

@@ -2,7 +2,6 @@ import type { UnwellPod } from "../../cluster/types.js";
 import type { Clock } from "../../support/clock.js";
 import { classifyPod } from "../pods/classify-pod.js";
 import { Moment } from "../pods/moment.js";
-import { isFinished } from "../pods/pod-state.js";
 import type { PodRecord } from "../pods/slim-pod.js";
 import { workloadName } from "../pods/workload-name.js";
 
@@ -32,8 +31,7 @@ export class UnwellPods {
         const fault = classifyPod(state, this.isNodeLost(nodeName), moment).find(
           ({ severity }) => severity === "error",
         );
-        // Nobody expects a pod that has ended to be ready.
-        if (!fault && (state.ready || isFinished(state))) return [];
+        if (!fault && state.ready) return [];
         return {
           namespace: profile.namespace,
           name: nameIn(key),

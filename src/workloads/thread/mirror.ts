@@ -11,12 +11,13 @@ export class WorkloadMirror {
   readonly #groups = new Map<string, WorkloadSummary>();
   /** JSON until it is first read. */
   readonly #nodes = new Map<string, WorkloadSummary | string>();
+  readonly #movable = new Map<string, number>();
 
   constructor(health: WatchHealth) {
     this.health = { pods: health, budgets: health };
   }
 
-  apply({ groups, nodes, unscheduled, waiting, health }: WorkloadReport): WorkloadChange {
+  apply({ groups, nodes, movable, unscheduled, waiting, health }: WorkloadReport): WorkloadChange {
     for (const [groupId, parts] of groups) {
       const summary = { ...this.ofGroup(groupId), ...parts };
       if (isEmpty(summary)) this.#groups.delete(groupId);
@@ -32,6 +33,10 @@ export class WorkloadMirror {
         else this.waitingPods.set(key, shape);
       }
     }
+    for (const [name, count] of movable) {
+      if (count === 0) this.#movable.delete(name);
+      else this.#movable.set(name, count);
+    }
     this.unscheduled = unscheduled ?? this.unscheduled;
     this.health = health ?? this.health;
     return {
@@ -44,6 +49,10 @@ export class WorkloadMirror {
 
   ofGroup(groupId: string): WorkloadSummary {
     return this.#groups.get(groupId) ?? EMPTY_SUMMARY;
+  }
+
+  movableOn(nodeName: string): number {
+    return this.#movable.get(nodeName) ?? 0;
   }
 
   ofNode(nodeName: string): WorkloadSummary {

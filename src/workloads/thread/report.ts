@@ -20,6 +20,8 @@ export interface WorkloadReport {
   readonly groups: ReadonlyMap<string, Partial<WorkloadSummary>>;
   /** As JSON, which is cheap to pass on and seldom read. Undefined for a Node with no pods. */
   readonly nodes: ReadonlyMap<string, string | undefined>;
+  /** For the same Nodes. */
+  readonly movable: ReadonlyMap<string, number>;
   readonly unscheduled?: readonly Problem[];
   /** By shape, so that each is copied once. Under undefined are the pods that no longer wait. */
   readonly waiting?: ReadonlyMap<string | undefined, readonly string[]>;
@@ -50,6 +52,7 @@ export function reportChanges(
     send({
       groups: new Map([...groupIds].map((id) => [id, changedParts(id)])),
       nodes: new Map([...nodeNames].map((name) => [name, jsonOf(aggregator.ofNode(name))])),
+      movable: new Map([...nodeNames].map((name) => [name, aggregator.movableOn(name)])),
       unscheduled: unscheduled ? aggregator.unscheduled() : undefined,
       waiting: waitingKeys.size > 0 ? byShape(waitingKeys) : undefined,
       health: health ? { pods: aggregator.health, budgets: aggregator.budgetsHealth } : undefined,

@@ -111,7 +111,7 @@ export function watchWorkloads(options: WatchWorkloadsOptions): PodWatch {
     ofNode: (nodeName) => mirror.ofNode(nodeName),
     unscheduled: () => mirror.unscheduled,
     waitingPods: () => mirror.waitingPods,
-    countOn: (nodeName) => mirror.ofNode(nodeName).pods.total,
+    countOn: (nodeName) => mirror.movableOn(nodeName),
     async unwellPodsOf(workloads) {
       const pods = await thread.ask("unwellPodsOf", workloads);
       // Afterwards, since the watch may have gone stale meanwhile.

@@ -68,7 +68,7 @@ const running = (ready: string) => ({ phase: "Running", conditions: [{ type: "Re
     const name = await runPod({ status });
     for (const budget of budgets) await addBudget(name, budget);
     const { pods: found, obstacles } = await pods.examine(name);
-    expect(obstacles).toEqual(
+    expect(obstacles).toMatchObject(
       isHeld ? [{ reason: "Budget", message: expect.stringContaining(`default/${name}`) }] : [],
     );
     expect(await pods.evict(found[0])).toEqual(

@@ -74,13 +74,14 @@ describe("watching workloads", () => {
     await shows(["NodeLost"]);
   });
 
-  it("names the unwell pods of a workload wherever they are, and counts a member's pods", async () => {
+  it("names the unwell pods of a workload wherever they are, and counts those that a drain would move", async () => {
     const named = (name: string, metadata = {}) => ({ metadata: { name, ...metadata } });
     api.put(PODS, pod(running(), named("well")));
     api.put(PODS, pod(running(false), { ...named("unready"), spec: { nodeName: "elsewhere" } }));
     api.put(PODS, pod(crashing(), named("leaving", { deletionTimestamp: ago(0) })));
     api.put(PODS, pod(crashing(), named("other", ownedBy("StatefulSet", "db"))));
     api.put(PODS, pod({}, { ...named("finished"), status: { phase: "Succeeded" } }));
+    api.put(PODS, pod(running(), named("daemon", ownedBy("DaemonSet", "logs"))));
     api.put(PODS, unschedulable("pending"));
     const { workloads } = start();
     const workload = "Deployment shop/api";
