@@ -20,7 +20,7 @@ export interface KubeRequest {
   /** How much of a stream is read while `onText` is busy. Very little by default. */
   readonly readAheadBytes?: number;
   readonly signal?: AbortSignal;
-  /** For the whole call, credentials and body included. 15 s by default. */
+  /** For the whole call, credentials, body and the waits that Retry-After asks for included. 15 s by default. */
   readonly timeoutMs?: number;
 }
 

@@ -1,45 +1,37 @@
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
+import type { Agent, IncomingMessage } from "node:http";
+import { isIP } from "node:net";
 import { PassThrough, pipeline } from "node:stream";
-import { formatDuration } from "../../support/duration.js";
+import { checkServerIdentity, type ConnectionOptions } from "node:tls";
+import { sleep, systemClock } from "../../support/clock.js";
+import { startDeadline, untilAborted, type Deadline } from "../../support/deadline.js";
+import { retryAfterMsOf } from "../../support/retry-after.js";
 import { messageOf, plainText } from "../../support/text.js";
+import { agentFor, transportOf } from "./agent.js";
 import type { ClusterConnection, KubeRequest } from "./client.js";
 import type { ClusterAccess, Credentials } from "./credentials.js";
 import { KubeError } from "./kube-error.js";
+import type { Identity } from "./login.js";
 
 const DEFAULT_TIMEOUT_MS = 15_000;
-// Shorter than the API server's and most load balancers' own, so that they seldom close a connection first.
-const IDLE_CONNECTION_MS = 25_000;
 // Reading credentials may mean reading files or running a program: too much for every call.
 const CREDENTIALS_REUSE_MS = 10_000;
+const MOST_TRIES = 10;
+const SHORTEST_WAIT_MS = 100;
+const SHORTEST_TRY_MS = 500;
 
 export async function openHttpClient(access: ClusterAccess): Promise<ClusterConnection> {
   return new HttpKubeClient(access, await agentFor(access));
 }
 
-async function agentFor({ server, proxyUrl }: ClusterAccess): Promise<http.Agent> {
-  const options = { keepAlive: true, maxFreeSockets: 16, timeout: IDLE_CONNECTION_MS };
-  if (!proxyUrl) return new (transportOf(server).Agent)(options);
-  if (proxyUrl.startsWith("socks")) {
-    // This agent would also end a connection that is waiting for its answer.
-    return new (await import("socks-proxy-agent")).SocksProxyAgent(proxyUrl, { ...options, timeout: undefined });
-  }
-  const { HttpProxyAgent, HttpsProxyAgent } = await import("hpagent");
-  return new (transportOf(server) === http ? HttpProxyAgent : HttpsProxyAgent)({ ...options, proxy: proxyUrl });
-}
-
-function transportOf(server: string): typeof http | typeof https {
-  return server.startsWith("http:") ? http : https;
-}
-
 class HttpKubeClient implements ClusterConnection {
   readonly access: ClusterAccess;
-  readonly #agent: http.Agent;
-  readonly #calls = new Set<AbortController>();
+  readonly #agent: Agent;
+  readonly #calls = new Set<Deadline>();
   #credentials: { readonly options: Promise<Credentials>; readonly readAt: number } | undefined;
+  #refused: Identity | undefined;
   #closed = false;
 
-  constructor(access: ClusterAccess, agent: http.Agent) {
+  constructor(access: ClusterAccess, agent: Agent) {
     this.access = access;
     this.#agent = agent;
   }
@@ -59,13 +51,15 @@ class HttpKubeClient implements ClusterConnection {
   }
 
   stream(request: KubeRequest, onOpen: () => void, onText: (text: string) => Promise<void>): Promise<void> {
-    return this.#call(request, async (response) => {
+    const read = async (response: IncomingMessage): Promise<void> => {
       onOpen();
       const { readAheadBytes: highWaterMark } = request;
       // An error reaches the loop, since the pipeline destroys its last stream with it.
       const body = highWaterMark ? pipeline(response, new PassThrough({ highWaterMark }), () => {}) : response;
       for await (const text of body.setEncoding("utf8")) await onText(text as string);
-    });
+    };
+    // A watch does its own waiting, and reports meanwhile that it is stale.
+    return this.#call(request, read, 1);
   }
 
   close(): void {
@@ -74,22 +68,31 @@ class HttpKubeClient implements ClusterConnection {
     this.#agent.destroy();
   }
 
-  async #call<T>(request: KubeRequest, read: (response: IncomingMessage) => Promise<T>): Promise<T> {
+  async #call<T>(
+    request: KubeRequest,
+    read: (response: IncomingMessage) => Promise<T>,
+    tries = MOST_TRIES,
+  ): Promise<T> {
     const { method, path, signal, timeoutMs = DEFAULT_TIMEOUT_MS } = request;
     signal?.throwIfAborted();
     if (this.#closed) throw new KubeError(`${method} ${path}: the client is closed`, 0);
 
-    const call = new AbortController();
-    const abort = (): void => call.abort();
-    const timer = setTimeout(() => call.abort(new Error(`no answer within ${formatDuration(timeoutMs)}`)), timeoutMs);
-    signal?.addEventListener("abort", abort);
+    const call = startDeadline(systemClock, timeoutMs, { signal });
+    const endsAt = systemClock.now() + timeoutMs;
     this.#calls.add(call);
     try {
-      const response = await this.#send(request, await this.#currentCredentials(call.signal), call.signal);
-      const status = response.statusCode ?? 0;
-      if (status >= 200 && status < 300) return await read(response);
-      if (status === 401) this.#credentials = undefined;
-      throw refusalOf(request, response, await textOf(response));
+      for (let attempt = 1; ; attempt++) {
+        const credentials = await this.#currentCredentials(call.signal);
+        const response = await this.#send(request, credentials, call.signal);
+        const status = response.statusCode ?? 0;
+        if (status >= 200 && status < 300) return await read(response);
+        if (status === 401) this.#forget(credentials);
+        const refusal = refusalOf(request, response, await textOf(response));
+        const waitMs = waitBeforeRepeating(request, refusal);
+        // A refusal says that nothing was done, which a timeout in the next try would not.
+        if (attempt >= tries || systemClock.now() + waitMs + SHORTEST_TRY_MS > endsAt) throw refusal;
+        await sleep(systemClock, waitMs, call.signal);
+      }
     } catch (error) {
       // A call that hung may mean that the route is gone, and then the idle connections are dead too.
       if (call.signal.aborted) this.#dropIdleConnections();
@@ -98,24 +101,26 @@ class HttpKubeClient implements ClusterConnection {
       const cause = messageOf(call.signal.aborted ? call.signal.reason : error);
       throw new KubeError(`${method} ${path}: ${cause === "aborted" ? "the connection broke" : plainText(cause)}`, 0);
     } finally {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", abort);
+      call.end();
       this.#calls.delete(call);
     }
   }
 
+  #forget({ authorization, cert }: Credentials): void {
+    this.#credentials = undefined;
+    this.#refused = { authorization, cert };
+  }
+
   #currentCredentials(signal: AbortSignal): Promise<Credentials> {
     if (!this.#credentials || performance.now() - this.#credentials.readAt > CREDENTIALS_REUSE_MS) {
-      this.#credentials = { options: this.access.credentials(), readAt: performance.now() };
-    }
-    const { options } = this.#credentials;
-    return new Promise((resolve, reject) => {
-      signal.addEventListener("abort", () => reject(signal.reason as Error));
-      options.then(resolve, (error: unknown) => {
+      const options = this.access.credentials(this.#refused).catch((error: unknown) => {
         this.#credentials = undefined;
-        reject(new Error(`cannot get credentials: ${messageOf(error)}`));
+        throw new Error(`cannot get credentials: ${messageOf(error)}`);
       });
-    });
+      this.#credentials = { options, readAt: performance.now() };
+      this.#refused = undefined;
+    }
+    return untilAborted(this.#credentials.options, signal);
   }
 
   #send(request: KubeRequest, credentials: Credentials, signal: AbortSignal): Promise<IncomingMessage> {
@@ -123,13 +128,14 @@ class HttpKubeClient implements ClusterConnection {
     const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
     const headers = {
       ...credentials.headers,
+      ...(credentials.authorization && { authorization: credentials.authorization }),
       accept: "application/json",
       "user-agent": "kubellows",
       ...(body && { "content-type": contentType, "content-length": body.length }),
     };
     return new Promise((resolve, reject) => {
       let answered = false;
-      const options = { agent: this.#agent, ...credentials, method, headers, signal };
+      const options = { agent: this.#agent, ...tlsOptionsOf(credentials), method, headers, signal };
       const { server } = this.access;
       const outgoing = transportOf(server).request(urlOf(new URL(server), request), options, (response) => {
         answered = true;
@@ -150,6 +156,27 @@ class HttpKubeClient implements ClusterConnection {
   }
 }
 
+function tlsOptionsOf({ ca, cert, key, serverName, rejectUnauthorized }: Credentials): ConnectionOptions {
+  // As in Go, an intermediate authority, or the server's own certificate, is enough to trust.
+  const options = {
+    ca,
+    cert,
+    key,
+    allowPartialTrustChain: true,
+    ...(rejectUnauthorized === false && { rejectUnauthorized }),
+  };
+  if (!serverName) return options;
+  if (!isIP(serverName)) return { ...options, servername: serverName };
+  // An address is checked against the certificate, but may not be sent as a name.
+  return { ...options, servername: "", checkServerIdentity: (_, peer) => checkServerIdentity(serverName, peer) };
+}
+
+/** Infinity if the call is not to be repeated. After a 500 or a 504 a write may have happened, whatever the header says. */
+function waitBeforeRepeating({ method, expectsRefusal }: KubeRequest, { status, retryAfterMs }: KubeError): number {
+  const isRepeatable = status === 429 ? !expectsRefusal : status === 503 || (status >= 500 && method === "GET");
+  return isRepeatable && retryAfterMs !== undefined ? Math.max(retryAfterMs, SHORTEST_WAIT_MS) : Infinity;
+}
+
 function urlOf(server: URL, { path, query = {} }: KubeRequest): URL {
   const url = new URL(server.origin + server.pathname.replace(/\/$/, "") + path);
   for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, String(value));
@@ -165,12 +192,11 @@ async function textOf(response: IncomingMessage): Promise<string> {
 function refusalOf({ method, path }: KubeRequest, response: IncomingMessage, body: string): KubeError {
   const { statusCode = 0, statusMessage = "", headers } = response;
   const { message, reason } = statusIn(body);
-  const retryAfterSeconds = Number(headers["retry-after"]);
   return new KubeError(
     `${method} ${path}: ${statusCode} ${plainText(typeof message === "string" ? message : statusMessage)}`,
     statusCode,
     typeof reason === "string" ? reason : "",
-    retryAfterSeconds > 0 ? retryAfterSeconds * 1000 : undefined,
+    retryAfterMsOf(headers),
   );
 }
 

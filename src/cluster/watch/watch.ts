@@ -152,6 +152,8 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
       path,
       query: { ...query, ...paging },
       parse: parseWatched,
+      // A later page is waited for inside the call, or a busy server would send the listing back to its start.
+      expectsRefusal: !paging.continue,
       signal,
       timeoutMs,
     });

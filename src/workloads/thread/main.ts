@@ -6,6 +6,7 @@ import { WorkloadAggregator } from "../summary/aggregator.js";
 import { UnwellPods } from "../summary/unwell-pods.js";
 import { reportChanges } from "./report.js";
 import type { Credentials } from "../../cluster/api/credentials.js";
+import type { Identity } from "../../cluster/api/login.js";
 import { openHttpClient } from "../../cluster/api/http-client.js";
 import type { WatchLog } from "../../cluster/watch/watch.js";
 import { feedAggregator } from "./feed-aggregator.js";
@@ -23,10 +24,10 @@ const logAt =
 const waiting = new Map<number, { resolve(credentials: Credentials): void; reject(error: Error): void }>();
 let lastId = 0;
 
-function credentials(): Promise<Credentials> {
+function credentials(refused?: Identity): Promise<Credentials> {
   return new Promise((resolve, reject) => {
     waiting.set(++lastId, { resolve, reject });
-    send({ type: "need-credentials", id: lastId });
+    send({ type: "need-credentials", id: lastId, refused });
   });
 }
 

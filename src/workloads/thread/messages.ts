@@ -1,5 +1,6 @@
 import type { WorkloadReport } from "./report.js";
 import type { ClusterAccess, Credentials } from "../../cluster/api/credentials.js";
+import type { Identity } from "../../cluster/api/login.js";
 import type { UnwellPod, WatchHealth } from "../../cluster/types.js";
 import type { WatchLog } from "../../cluster/watch/watch.js";
 
@@ -33,4 +34,4 @@ export type FromThread =
   // The main thread has the redactor, and the log level.
   | { readonly type: "log"; readonly level: keyof WatchLog; readonly fields: object; readonly message: string }
   // Two holders of one refresh token would each invalidate the other's.
-  | { readonly type: "need-credentials"; readonly id: number };
+  | { readonly type: "need-credentials"; readonly id: number; readonly refused: Identity | undefined };

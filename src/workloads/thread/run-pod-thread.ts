@@ -62,7 +62,7 @@ export function runPodThread(options: PodThreadOptions, listener: PodThreadListe
   }
 
   function start(): void {
-    const workerData: ThreadData = { server: access.server, proxyUrl: access.proxyUrl };
+    const workerData: ThreadData = { server: access.server, proxyUrl: access.proxyUrl, proxyTls: access.proxyTls };
     let worker: Worker;
     try {
       // A program that embeds kubellows may have flags that a worker refuses, such as --input-type.
@@ -95,7 +95,7 @@ export function runPodThread(options: PodThreadOptions, listener: PodThreadListe
       return void unanswered.delete(id);
     }
     void access
-      .credentials()
+      .credentials(message.refused)
       .then(
         (credentials): ToThread => ({ type: "credentials", id, credentials }),
         (error: unknown): ToThread => ({ type: "no-credentials", id, cause: messageOf(error) }),

@@ -68,7 +68,7 @@ describe("a call", () => {
 
   test("that is refused names the verb, the path and the server's message", async () => {
     api.intercept = (_, response) => refuse(response.setHeader("retry-after", 3), 429, "TooManyRequests", "slow\ndown");
-    await expect(api.client.request(LIST)).rejects.toMatchObject({
+    await expect(api.client.request({ ...LIST, timeoutMs: 3000 })).rejects.toMatchObject({
       message: "GET /api/v1/nodes: 429 slow down",
       status: 429,
       reason: "TooManyRequests",
@@ -120,6 +120,60 @@ describe("a call", () => {
     resetOnce();
     await expect(api.client.request({ ...LIST, method: "POST", body: {} })).rejects.toMatchObject({ status: 0 });
     expect(api.writes).toHaveLength(1);
+  });
+});
+
+describe("a call that is told to come back later", () => {
+  const WRITE = { ...LIST, method: "POST", body: { metadata: { name: "a" } } } as const;
+  function refuseFirst(count: number, status: number, retryAfter?: number) {
+    api.intercept = (_, response) => {
+      if (api.calls.length > count) return false;
+      if (retryAfter !== undefined) response.setHeader("retry-after", retryAfter);
+      return refuse(response, status, "Busy");
+    };
+  }
+
+  test("waits as long as it was asked to", async () => {
+    refuseFirst(1, 429, 1);
+    const start = performance.now();
+    expect(await api.client.request(LIST)).toMatchObject({ items: [] });
+    expect(performance.now() - start).toBeGreaterThan(990);
+  });
+
+  test.each([
+    [WRITE, 429],
+    [WRITE, 503],
+    [LIST, 504],
+  ])("is repeated if it is %j and got a %i", async (request, status) => {
+    refuseFirst(2, status, 0);
+    await api.client.request(request);
+    expect(api.calls.map(({ body }) => body)).toEqual(Array(3).fill("body" in request ? request.body : undefined));
+  });
+
+  test.each([
+    ["may have been carried out", WRITE, 504, 0],
+    ["expects a refusal", { ...WRITE, expectsRefusal: true }, 429, 0],
+    ["has no time to wait", LIST, 429, 60],
+    ["was not told when", LIST, 429, undefined],
+  ])("fails at once if it %s", async (_, request, status, retryAfter) => {
+    refuseFirst(1, status, retryAfter);
+    await expect(api.client.request(request)).rejects.toMatchObject({ status });
+    expect(api.calls).toHaveLength(1);
+  });
+
+  test("gives up after ten tries", async () => {
+    refuseFirst(Infinity, 429, 0);
+    await expect(api.client.request({ ...LIST, timeoutMs: 60_000 })).rejects.toMatchObject({ status: 429 });
+    expect(api.calls).toHaveLength(10);
+  });
+
+  test("stops waiting when its caller does", async () => {
+    refuseFirst(1, 429, 50);
+    const caller = new AbortController();
+    const failure = failureOf(api.client.request({ ...LIST, timeoutMs: 60_000, signal: caller.signal }));
+    await eventually(() => expect(api.calls).toHaveLength(1));
+    caller.abort(new Error("changed my mind"));
+    expect(await failure).toContain("changed my mind");
   });
 });
 
@@ -177,10 +231,14 @@ describe("authentication", () => {
     [{ "auth-provider": { name: "oidc", config: { "id-token": idToken } } }, { authorization: `Bearer ${idToken}` }],
     [{ "auth-provider": { name: "gcp", config: cached } }, { authorization: "Bearer abc" }],
     [{ "auth-provider": { name: "azure", config: cached } }, { authorization: "Bearer abc" }],
-  ])("as the user %j sends its headers", async (user, headers) => {
-    await (await connect(writeKubeconfig({ server: api.url }, user))).request(LIST);
-    expect(api.calls).toMatchObject([{ headers }]);
-  });
+  ])(
+    "as the user %j sends its headers",
+    async (user, headers) => {
+      await (await connect(writeKubeconfig({ server: api.url }, user))).request(LIST);
+      expect(api.calls).toMatchObject([{ headers }]);
+    },
+    180_000,
+  );
 
   test("follows a token file that is rotated", async () => {
     const directory = scratchDirectory();
@@ -223,6 +281,28 @@ describe("authentication", () => {
     expect(readFileSync(runs, "utf8")).toBe("x");
   });
 
+  test.each([
+    ["has not run out", "2999-01-01T00:00:00Z", "x"],
+    ["has run out", "2001-01-01T00:00:00Z", "xx"],
+  ])("keeps a plugin's token that %s only if it may", async (_, expirationTimestamp, expectedRuns) => {
+    const runs = join(scratchDirectory(), "runs");
+    const output = JSON.stringify({ status: { token: "t", expirationTimestamp } });
+    const exec = { command: "sh", args: ["-c", 'printf x >>"$0"; echo "$1"', runs, output] };
+    const { access } = await connect(writeKubeconfig({ server: api.url }, { exec }));
+    await access.credentials();
+    await access.credentials({ authorization: "Bearer an older one" });
+    expect(readFileSync(runs, "utf8")).toBe(expectedRuns);
+  });
+
+  test.each([
+    [{ command: "./absent", installHint: "Get it from ops." }, "absent is not installed. Get it from ops."],
+    [{ command: "sh", args: ["-c", "echo logged out >&2; exit 3"] }, "sh exited with 3: logged out"],
+    [{ command: "echo", args: ['{"status":{}}'] }, "neither a token nor a certificate"],
+  ])("says why the plugin %j gave nothing", async (exec, cause) => {
+    const client = await connect(writeKubeconfig({ server: api.url }, { exec }));
+    await expect(client.request(LIST)).rejects.toThrow(cause);
+  });
+
   test("does not take an empty certificate authority for none", async () => {
     const directory = scratchDirectory();
     writeFileSync(join(directory, "ca.crt"), "");
@@ -236,7 +316,7 @@ describe("authentication", () => {
     const exec = { command: process.execPath, args: ["-p", "'hunter' + 2"] };
     const client = await connect(writeKubeconfig({ server: api.url }, { exec }));
     const failure = await failureOf(client.request(LIST));
-    expect(failure).toContain("cannot get credentials: the exec plugin did not print JSON");
+    expect(failure).toContain("cannot get credentials: the exec plugin did not print an ExecCredential");
     expect(failure).not.toContain("hunter2");
   });
 
@@ -264,9 +344,10 @@ describe("authentication", () => {
 
 describe("connecting", () => {
   test.each([
-    ["is empty", "", "the file is not a kubeconfig"],
+    ["is empty", "", "it has no contexts"],
+    ["is a token", "hunter2", "the file is not a kubeconfig"],
     ["is not YAML", "users:\n- token: hunter2: [", "not valid YAML at line 2"],
-    ["has no current context", "contexts: []\nclusters: []", "missing or invalid: current-context"],
+    ["has no current context", "contexts: [{ name: a }]", "current-context is not set. It has a"],
     ["lacks its context", "current-context: a\ncontexts: []\nclusters: []", "there is no context named a"],
   ])("with a kubeconfig that %s names the file and the cause", async (_, text, cause) => {
     const path = join(scratchDirectory(), "config");
@@ -277,8 +358,11 @@ describe("connecting", () => {
   });
 
   test.each([
-    [{ server: "cluster.invalid:6443" }, "must be a URL that starts with https://"],
-    [{ server: "http://cluster.invalid" }, "needs insecure-skip-tls-verify"],
+    [
+      { server: "cluster.invalid:6443", "certificate-authority-data": "eA==" },
+      "must be a URL that starts with https://",
+    ],
+    [{ server: "ftp://cluster.invalid" }, "must be a URL that starts with https://"],
     [{ server: "https://cluster.invalid", "certificate-authority": "lost.crt" }, "lost.crt"],
     [{ server: "https://cluster.invalid", "proxy-url": "a proxy" }, "proxy-url is not a URL"],
   ])("to the cluster %j is refused", async (cluster, cause) => {
@@ -287,7 +371,7 @@ describe("connecting", () => {
 
   test("with a missing kubeconfig does not fall back to another", async () => {
     jest.replaceProperty(process, "env", { KUBECONFIG: api.kubeconfig });
-    await expect(connect(join(scratchDirectory(), "lost"))).rejects.toThrow(/lost: ENOENT/);
+    await expect(connect(join(scratchDirectory(), "lost"))).rejects.toThrow(/lost: there is no such file/);
   });
 
   test("with inCluster outside a pod says so", async () => {

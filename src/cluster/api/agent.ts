@@ -1,0 +1,35 @@
+import http from "node:http";
+import https from "node:https";
+
+// Shorter than the API server's and most load balancers' own, so that they seldom close a connection first.
+const IDLE_CONNECTION_MS = 25_000;
+
+/** The way to a server. Plain data, so that it can be sent to another thread. */
+export interface Route {
+  readonly server: string;
+  readonly proxyUrl: string | undefined;
+  /** For an https:// proxy. */
+  readonly proxyTls?: { readonly ca: string; readonly rejectUnauthorized?: false };
+}
+
+export async function agentFor({ server, proxyUrl, proxyTls }: Route): Promise<http.Agent> {
+  const options = { keepAlive: true, maxFreeSockets: 16, timeout: IDLE_CONNECTION_MS };
+  if (!proxyUrl) return new (transportOf(server).Agent)(options);
+  if (proxyUrl.startsWith("socks")) {
+    // kubectl leaves the server's name to the proxy, which may be the only one that can look it up.
+    const url = proxyUrl.replace(/^socks5:/, "socks5h:");
+    // This agent would also end a connection that is waiting for its answer.
+    return new (await import("socks-proxy-agent")).SocksProxyAgent(url, { ...options, timeout: undefined });
+  }
+  const { HttpProxyAgent, HttpsProxyAgent } = await import("hpagent");
+  const Agent = transportOf(server) === http ? HttpProxyAgent : HttpsProxyAgent;
+  return new Agent({
+    ...options,
+    proxy: proxyUrl,
+    proxyRequestOptions: proxyTls && { ...proxyTls, ca: [proxyTls.ca] },
+  });
+}
+
+export function transportOf(server: string): typeof http | typeof https {
+  return server.startsWith("http:") ? http : https;
+}
