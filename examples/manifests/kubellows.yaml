@@ -149,6 +149,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, patch, delete]
+  # For doctor, which names the Nodes that have none.
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes]
+    verbs: [list]
   # For kubernetes.watchPods.
   - apiGroups: [""]
     resources: [pods]

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
+import { Metadata } from "@grpc/grpc-js";
 import { type KubeClient } from "../cluster/api/client.js";
 import { KubeError } from "../cluster/api/kube-error.js";
 import { connectCluster } from "../cluster/api/connect-cluster.js";
@@ -8,6 +9,7 @@ import type { NodeIndex } from "../cluster/types.js";
 import { loadConfig } from "../config/load-config.js";
 import type { Config, KubernetesConfig } from "../config/types.js";
 import { minorOf } from "../doctor/autoscaler.js";
+import { checkContact, type Contact } from "../doctor/check-autoscaler.js";
 import { checkDrivers } from "../doctor/check-drivers.js";
 import { checkMachines } from "../doctor/check-machines.js";
 import { checkConfiguration } from "../doctor/check-settings.js";
@@ -24,6 +26,7 @@ import { formatDuration, parseDuration } from "../support/duration.js";
 import { Redactor } from "../support/redactor.js";
 import { messageOf, plainText } from "../support/text.js";
 import { inspect, type GroupInspection } from "../server/inspect.js";
+import { statusConnection } from "./status-connection.js";
 
 export interface DoctorFlags {
   readonly config: string;
@@ -44,7 +47,9 @@ export async function doctor(flags: DoctorFlags): Promise<number> {
   const { told, timeoutMs } = given.value;
   const config = await loadConfig(flags.config);
   const client = config.kubernetes && (await connect(config.kubernetes));
-  const report = await examine(config, client, told, timeoutMs).finally(() => client?.close());
+  const contact = attempt(askContact(config, flags.config, timeoutMs));
+  const found = await examine(config, client, told, timeoutMs).finally(() => client?.close());
+  const report = { ...found, refresh: checkContact(await contact) };
   const redactor = new Redactor(config.secrets);
   process.stdout.write(renderReport(report, redactor));
   return hasFindings(report) ? 1 : 0;
@@ -65,6 +70,7 @@ async function readFlags(flags: DoctorFlags): Promise<{ told: Told; timeoutMs: n
         : (minorOf(version) ?? refuse(`--autoscaler-version must be like 1.35 or v1.35.2, not ${version}`)),
     provisionTimeMs: provisionTime === undefined ? undefined : duration("--max-node-provision-time", provisionTime),
     serverNames: serverName,
+    copies: process.env.KUBELLOWS_AUTOSCALER_FILES || undefined,
   };
   return { told, timeoutMs: duration("--timeout", flags.timeout) };
 }
@@ -78,6 +84,18 @@ async function readCloudConfig(file: string): Promise<CloudConfigFile> {
     text: await read("--cloud-config", file),
     readNamed: (path) => read("the autoscaler's", resolve(dirname(file), path)),
   };
+}
+
+async function askContact({ server }: Config, file: string, timeoutMs: number): Promise<Contact> {
+  if (server.address.port === 0) throw new Error("its port is left to chance");
+  if (server.tls && !process.env.KUBELLOWS_CERT)
+    throw new Error("set KUBELLOWS_CACERT, KUBELLOWS_CERT and KUBELLOWS_KEY");
+  const { client } = await statusConnection({ config: file });
+  return new Promise<Contact>((resolve, reject) => {
+    client.getContact({}, new Metadata(), { deadline: Date.now() + timeoutMs }, (error, contact) =>
+      error ? reject(new Error(error.details)) : resolve(contact),
+    );
+  }).finally(() => client.close());
 }
 
 /** Credentials that cannot be loaded are a finding like any other, so they give a client whose calls say so. */

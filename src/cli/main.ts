@@ -9,12 +9,14 @@ import type { DoctorFlags } from "./doctor.js";
 import type { DriverTestFlags } from "./driver-test.js";
 import type { ServeFlags } from "./serve.js";
 import type { StatusFlags } from "./status.js";
+import type { ValidateFlags } from "./validate.js";
 
 const { version } = JSON.parse(readFileSync(packagePath("package.json"), "utf8")) as { version: string };
 const configOption = (): Option =>
   new Option("--config <file>", "the configuration, in YAML or JSON").makeOptionMandatory();
 const outputOption = (more = ""): Option =>
   new Option("-o, --output <format>", `table, wide, json, yaml, name, ${more}jsonpath=TEMPLATE or custom-columns=SPEC`);
+const repeated = (value: string, earlier: string[] | undefined): string[] => [...(earlier ?? []), value];
 let exitCode = 0;
 
 // A reader such as `head` may leave before the output ends.
@@ -48,9 +50,12 @@ program
 
 program
   .command("validate")
-  .description("check a configuration")
-  .addOption(configOption())
-  .action(async (flags: { config: string }) => {
+  .description("check a configuration, or the chart's values")
+  .option("--config <file>", "the configuration, in YAML or JSON; - reads standard input")
+  .option("--values <file>", "the chart's values, as its pods would see them; may be repeated, or be -", repeated)
+  .option("--set-file <key=file>", "as Helm's flag, for files.NAME and driverFiles.NAME; may be repeated", repeated)
+  .option("--no-secrets", "pass over the variables, secret files and certificates that are not here")
+  .action(async (flags: ValidateFlags) => {
     exitCode = await (await import("./validate.js")).validate(flags);
   });
 
@@ -72,15 +77,11 @@ program
 program
   .command("doctor")
   .description("look for what is wrong with a set-up and say how to fix it, changing nothing")
-  .addOption(configOption())
+  .addOption(configOption().env("KUBELLOWS_CONFIG"))
   .option("--cloud-config <file>", "the autoscaler's cloud config (default: the one that it mounts)")
   .option("--autoscaler-version <version>", "such as 1.35 (default: its image's tag)")
   .option("--max-node-provision-time <duration>", "the autoscaler's flag of that name (default: read from its command)")
-  .option(
-    "--server-name <name>",
-    "a host that the server's certificate must be valid for; may be repeated",
-    (name: string, earlier: string[] | undefined) => [...(earlier ?? []), name],
-  )
+  .option("--server-name <name>", "a host that the server's certificate must be valid for; may be repeated", repeated)
   .option("--timeout <duration>", "how long to wait for the drivers and the API server", "30s")
   .action(async (flags: DoctorFlags) => {
     exitCode = await (await import("./doctor.js")).doctor(flags);

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { isLoopback } from "../support/is-loopback.js";
 import { cannotRead, readText } from "../support/read-text.js";
 import type { KeyPath } from "./key-path.js";
@@ -64,7 +65,7 @@ function checkCluster({ kubernetes, state = {} }: PartialSettings, reading: Read
 }
 
 async function checkReadable(file: string | undefined, path: KeyPath, reading: Reading): Promise<void> {
-  if (file === undefined) return;
+  if (file === undefined || (!existsSync(file) && reading.surroundings.mayLack?.({ file }))) return;
   await readText(file).catch((error: unknown) => {
     reading.error(path, cannotRead(file, error));
     reading.files.add(file);

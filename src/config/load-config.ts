@@ -44,7 +44,7 @@ export function configFromSource(source: Source, baseDirectory: string): Promise
   return readConfig(new Reading(source, resolve(baseDirectory)));
 }
 
-async function readConfig(reading: Reading, { isReload }: LoadOptions = {}): Promise<Config> {
+export async function readConfig(reading: Reading, { isReload }: LoadOptions = {}): Promise<Config> {
   const { input, issues, output } = await applySchema(settingsSchema, ownKeysOf(reading), [], reading);
   for (const { path, message } of explainIssues(settingsSchema, input, issues)) reading.error(path, message);
   const settings = withConfigDirectory(reading.directory, () => validParts(settingsSchema, input)) ?? {};

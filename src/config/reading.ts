@@ -6,12 +6,21 @@ import { formatKeyPath, valueAt, type KeyPath } from "./key-path.js";
 /** A configuration before validation, and where its parts were written. */
 export interface Source {
   readonly value: unknown;
+  /** The keys above it in its file, for messages. */
+  readonly prefix?: KeyPath;
   /** What was wrong with the text, though it could still be read. */
   readonly problems: readonly { readonly offset: number; readonly text: string }[];
   /** Where the key is or, if it is missing, its nearest parent. `place` is `file:line:column`. */
   locate(path: KeyPath): { readonly offset: number; readonly place: string };
   /** How a number or a boolean was written: `1.10`, not 1.1. */
   spellingOf(path: KeyPath): string | undefined;
+}
+
+/** How the place where a configuration is checked differs from the one where it will run. */
+export interface Surroundings {
+  readonly env?: NodeJS.ProcessEnv;
+  /** Asked of each variable or file that is missing. If it may be, what depends on its contents is not checked. */
+  readonly mayLack?: (reference: { readonly env: string } | { readonly file: string }) => boolean;
 }
 
 interface Finding {
@@ -29,7 +38,11 @@ export class Reading {
   readonly #errors: Finding[] = [];
   readonly #warnings: Finding[] = [];
 
-  constructor(source: Source, directory: string) {
+  constructor(
+    source: Source,
+    directory: string,
+    readonly surroundings: Surroundings = {},
+  ) {
     this.source = source;
     this.directory = directory;
   }
@@ -74,6 +87,11 @@ export class Reading {
 
   #describe({ path, message }: Finding): Source["problems"][number] {
     const { offset, place } = this.source.locate(path);
-    return { offset, text: [place, formatKeyPath(path), plainText(message, 1000)].filter(Boolean).join(": ") };
+    return {
+      offset,
+      text: [place, formatKeyPath([...(this.source.prefix ?? []), ...path]), plainText(message, 1000)]
+        .filter(Boolean)
+        .join(": "),
+    };
   }
 }

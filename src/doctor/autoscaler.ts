@@ -10,6 +10,11 @@ export interface Autoscaler {
   readonly minor?: number;
   /** Absent if the flag's value is no duration, as with a variable. */
   readonly provisionTimeMs?: number;
+  /** Its --max-failing-time, likewise. */
+  readonly failingTimeMs?: number;
+  readonly hasHealthProbe: boolean;
+  /** Its --enable-csi-node-aware-scheduling, if that is given. */
+  readonly csiAware?: boolean;
   readonly cloudConfigPath?: string;
   readonly mounts: readonly V1VolumeMount[];
   readonly volumes: readonly V1Volume[];
@@ -29,22 +34,28 @@ export function minorOf(version: string): number | undefined {
 }
 
 export function autoscalersIn(label: string, namespace: string, spec: V1PodSpec | undefined): Autoscaler[] {
-  return (spec?.containers ?? []).flatMap(({ command = [], args = [], image = "", volumeMounts = [] }) => {
-    // As one line, so that a shell's -c is read too. Of a flag that is repeated, the last one counts.
-    const line = [...command, ...args].join(" ");
-    const flag = (name: string): string | undefined =>
-      [...line.matchAll(new RegExp(`(?:^|\\s)--${name}(?:=|\\s+)["']?([^\\s"']+)`, "g"))].at(-1)?.[1];
-    if (flag("cloud-provider") !== "externalgrpc") return [];
-    return {
-      label,
-      namespace,
-      minor: minorOf(/:([^:/@]+)(?:@|$)/.exec(image)?.[1] ?? ""),
-      provisionTimeMs: parseDuration(flag("max-node-provision-time") ?? "15m"),
-      cloudConfigPath: flag("cloud-config"),
-      mounts: volumeMounts,
-      volumes: spec?.volumes ?? [],
-    };
-  });
+  return (spec?.containers ?? []).flatMap(
+    ({ command = [], args = [], image = "", volumeMounts = [], livenessProbe }) => {
+      // As one line, so that a shell's -c is read too. Of a flag that is repeated, the last one counts.
+      const line = [...command, ...args].join(" ");
+      const flag = (name: string): string | undefined =>
+        [...line.matchAll(new RegExp(`(?:^|\\s)--${name}(?:=|\\s+)["']?([^\\s"']+)`, "g"))].at(-1)?.[1];
+      if (flag("cloud-provider") !== "externalgrpc") return [];
+      const csiFlag = [...line.matchAll(/--enable-csi-node-aware-scheduling(?:=["']?(\w+))?/g)].at(-1);
+      return {
+        label,
+        namespace,
+        minor: minorOf(/:([^:/@]+)(?:@|$)/.exec(image)?.[1] ?? ""),
+        provisionTimeMs: parseDuration(flag("max-node-provision-time") ?? "15m"),
+        failingTimeMs: parseDuration(flag("max-failing-time") ?? "15m"),
+        hasHealthProbe: livenessProbe?.httpGet?.path === "/health-check",
+        csiAware: csiFlag && /^(1|t|true)$/i.test(csiFlag[1] ?? "true"),
+        cloudConfigPath: flag("cloud-config"),
+        mounts: volumeMounts,
+        volumes: spec?.volumes ?? [],
+      };
+    },
+  );
 }
 
 /** Where a file in the autoscaler's container may come from. A projected volume can give several places. */

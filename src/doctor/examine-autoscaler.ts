@@ -1,12 +1,14 @@
 import type { Config } from "../config/types.js";
 import { readUsableCertificateSet } from "../rpc/transport/certificate-set.js";
 import type { Autoscaler } from "./autoscaler.js";
+import { readCopy } from "./autoscaler-copies.js";
+import { checkCsiNodes, checkRecovery } from "./check-autoscaler.js";
 import { checkAutoscalerCertificates, checkExpiry, checkServerNames } from "./check-certificates.js";
 import { checkCloudConfig } from "./check-cloud-config.js";
 import { checkGroupOptions, checkProvisionTime } from "./check-settings.js";
 import { parseCloudConfig, type CloudConfig } from "./cloud-config.js";
 import { attempt, type Read } from "./facts.js";
-import { findAutoscaler, readMounted, type Reader } from "./read-cluster.js";
+import { findAutoscaler, nodesWithoutCsiNode, readMounted, type Reader } from "./read-cluster.js";
 import type { Report } from "./report.js";
 import { ok, problem, skipped } from "./result.js";
 
@@ -22,6 +24,8 @@ export interface Told {
   readonly minor?: number;
   readonly provisionTimeMs?: number;
   readonly serverNames: readonly string[];
+  /** The folder with the chart's copies of its files, which take no rights to read. */
+  readonly copies?: string;
 }
 
 /** The checks of how the autoscaler and kubellows fit together. */
@@ -33,8 +37,12 @@ export async function examineAutoscaler(
 ): Promise<Report> {
   const found = "error" in reader ? reader : await findAutoscaler(reader.value, config.kubernetes?.namespace ?? "");
   const autoscaler = "value" in found ? found.value : undefined;
-  const file = told.cloudConfig ? { value: told.cloudConfig } : await mountedCloudConfig(reader, autoscaler);
+  const file = told.cloudConfig
+    ? { value: told.cloudConfig }
+    : await mountedCloudConfig(reader, autoscaler, told.copies);
   const cloud = "value" in file ? parseCloudConfig(file.value.text) : undefined;
+  const minor = told.minor ?? autoscaler?.minor;
+  const bare = "error" in reader ? reader : await attempt(nodesWithoutCsiNode(reader.value, now));
   const version = autoscaler?.minor === undefined ? "of an unknown version" : `version 1.${autoscaler.minor}`;
   return {
     autoscaler: [
@@ -44,8 +52,10 @@ export async function examineAutoscaler(
     ],
     "cloud-config":
       "error" in file ? [skipped(`${file.error}; pass --cloud-config`)] : checkCloudConfig(cloud, config.server),
-    "group-options": checkGroupOptions(config, told.minor ?? autoscaler?.minor),
+    "group-options": checkGroupOptions(config, minor),
     "provision-time": checkProvisionTime(config, told.provisionTimeMs ?? autoscaler?.provisionTimeMs),
+    recovery: checkRecovery(autoscaler, config.server),
+    "csi-nodes": checkCsiNodes(bare, { ...autoscaler, minor }),
     ...(await examineCertificates(
       config,
       told,
@@ -55,11 +65,20 @@ export async function examineAutoscaler(
   };
 }
 
-async function mountedCloudConfig(reader: Read<Reader>, autoscaler?: Autoscaler): Promise<Read<CloudConfigFile>> {
-  if (!autoscaler || "error" in reader) return { error: "the autoscaler was not found" };
-  if (!autoscaler.cloudConfigPath) return { error: `the command of ${autoscaler.label} names no cloud config` };
-  const readNamed = (path: string): Promise<string> => readMounted(reader.value, autoscaler, path);
-  return attempt(readNamed(autoscaler.cloudConfigPath).then((text) => ({ text, readNamed })));
+async function mountedCloudConfig(
+  reader: Read<Reader>,
+  autoscaler: Autoscaler | undefined,
+  copies: string | undefined,
+): Promise<Read<CloudConfigFile>> {
+  const file = autoscaler ? autoscaler.cloudConfigPath : "cloud-config.yaml";
+  if (!file) return { error: `the command of ${autoscaler?.label} names no cloud config` };
+  const fromCluster = (path: string): Promise<string> =>
+    autoscaler && "value" in reader
+      ? readMounted(reader.value, autoscaler, path)
+      : Promise.reject(new Error("the autoscaler was not found"));
+  const readNamed = (path: string): Promise<string> =>
+    copies === undefined ? fromCluster(path) : readCopy(copies, path, autoscaler).catch(() => fromCluster(path));
+  return attempt(readNamed(file).then((text) => ({ text, readNamed })));
 }
 
 async function examineCertificates(

@@ -1,4 +1,4 @@
-import type { V1Deployment, V1Pod } from "@kubernetes/client-node";
+import type { V1Deployment, V1Node, V1Pod } from "@kubernetes/client-node";
 import type { KubeClient } from "../cluster/api/client.js";
 import { autoscalersIn, sourcesOf, type Autoscaler } from "./autoscaler.js";
 import type { ReviewedRight } from "./check-rights.js";
@@ -7,6 +7,8 @@ import type { Right } from "./needed-rights.js";
 import { groupBy, someOf } from "./result.js";
 
 const PAGE_SIZE = 500;
+// A kubelet makes its CSINode just after its Node.
+const CSI_NODE_GRACE_MS = 60_000;
 
 /** Every call ends when the signal is aborted. */
 export interface Reader {
@@ -34,6 +36,15 @@ export async function listAll<Raw, Picked>(
     next = page.metadata?.continue;
   } while (next);
   return picked;
+}
+
+export async function nodesWithoutCsiNode(reader: Reader, now: number): Promise<string[]> {
+  const settled = await listAll(reader, "/api/v1/nodes", ({ metadata }: V1Node) =>
+    now - Date.parse(String(metadata?.creationTimestamp)) < CSI_NODE_GRACE_MS ? [] : [metadata?.name ?? ""],
+  );
+  const nameOf = ({ metadata }: V1Node): string[] => [metadata?.name ?? ""];
+  const covered = new Set(await listAll(reader, "/apis/storage.k8s.io/v1/csinodes", nameOf));
+  return settled.filter((name) => !covered.has(name));
 }
 
 /** A review is a POST, but the API server stores nothing. */

@@ -51,7 +51,7 @@ export async function startService(initial: Config, options: ServiceOptions = {}
   let http: Awaited<ReturnType<typeof startHttpServer>> | undefined;
   const redactor = new Redactor();
   const log = createLogger(config.logLevel, redactor);
-  const configOutcome = new ConfigOutcome(log);
+  const configOutcome = new ConfigOutcome(clock, log);
   const takeUp = (next: Config): void => {
     // Secrets that have been replaced stay hidden too: a call in flight may still quote one.
     for (const secret of next.secrets) redactor.add(secret);

@@ -1,5 +1,4 @@
 import { createReadStream } from "node:fs";
-import { buffer } from "node:stream/consumers";
 import { messageOf } from "./text.js";
 
 /** The most that a ConfigMap or a Secret can hold. */
@@ -16,16 +15,21 @@ const CAUSES: Readonly<Record<string, string>> = {
 };
 
 /** Reads UTF-8 or UTF-16, with or without a byte order mark. What it throws has the bare cause as its message. */
-export async function readText(file: string, limitMiB = USUAL_LIMIT_MIB): Promise<string> {
+export async function readText(file: string | AsyncIterable<Buffer>, limitMiB = USUAL_LIMIT_MIB): Promise<string> {
   const maxBytes = limitMiB * 2 ** 20;
-  let bytes: Buffer;
+  const chunks: Buffer[] = [];
+  let size = 0;
   try {
     // A bounded read, because a pipe or a device has no size to ask for.
-    bytes = await buffer(createReadStream(file, { end: maxBytes }));
+    for await (const chunk of typeof file === "string" ? (createReadStream(file) as AsyncIterable<Buffer>) : file) {
+      chunks.push(chunk);
+      if ((size += chunk.length) > maxBytes) break;
+    }
   } catch (error) {
     throw new Error(CAUSES[(error as NodeJS.ErrnoException).code ?? ""] ?? messageOf(error), { cause: error });
   }
-  if (bytes.length > maxBytes) throw new Error(`it is larger than the limit of ${limitMiB} MiB`);
+  if (size > maxBytes) throw new Error(`it is larger than the limit of ${limitMiB} MiB`);
+  const bytes = Buffer.concat(chunks);
   const text = new TextDecoder(encodingOf(bytes)).decode(bytes);
   if (text.includes("\0")) throw new Error("it is not text in UTF-8 or UTF-16; save it as UTF-8");
   return text;

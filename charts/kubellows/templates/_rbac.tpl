@@ -35,6 +35,10 @@ rules:
 - apiGroups: [""]
   resources: [nodes]
   verbs: [get, list, watch, patch, delete]
+# For doctor, which names the Nodes that have none.
+- apiGroups: [storage.k8s.io]
+  resources: [csinodes]
+  verbs: [list]
 {{- if .Values.config.kubernetes.watchPods }}
 # For kubernetes.watchPods.
 - apiGroups: [""]

@@ -1,5 +1,5 @@
 import { isAlias, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, parseAllDocuments, visit } from "yaml";
-import type { Alias, Document, Node, Scalar, YAMLMap } from "yaml";
+import type { Alias, Document, Node, Scalar, SchemaOptions, YAMLMap } from "yaml";
 import { plainText } from "../../support/text.js";
 import { ConfigError } from "../config-error.js";
 import { formatKeyPath, type KeyPath } from "../key-path.js";
@@ -15,8 +15,18 @@ const ORDINARY_PATH_LENGTH = 200;
 // One slip throws the parser off for many lines.
 const MOST_SYNTAX_ERRORS = 5;
 
+const DIALECTS = {
+  standard: { schema: "core" },
+  // YAML 1.1, in which `no` is false and `0755` is octal, less its times and dates.
+  helm: {
+    schema: "yaml-1.1",
+    customTags: (tags) =>
+      tags.filter((tag) => typeof tag === "string" || !(tag.format === "TIME" || tag.tag.endsWith(":timestamp"))),
+  },
+} satisfies Record<string, SchemaOptions>;
+
 /** Parses YAML, and so JSON. A key with nothing after it gets the value `undefined`. */
-export function parseSource(file: string, rawText: string): Source {
+export function parseSource(file: string, rawText: string, dialect: keyof typeof DIALECTS = "standard"): Source {
   const text = withUnixLineEnds(rawText);
   // Not left to the parser, which misses line ends after a syntax error.
   const lineCounter = new LineCounter();
@@ -28,7 +38,7 @@ export function parseSource(file: string, rawText: string): Source {
   };
   if (holdsTooManyValues(text))
     throw new ConfigError([`${plainText(file)}: passes the limit of 200,000 keys and values`]);
-  const document = parseOneDocument(text, lineCounter, placeOf);
+  const document = parseOneDocument(text, DIALECTS[dialect], lineCounter, placeOf);
   const expansion = new Expansion(document, placeOf);
   const value = expansion.expand(document.contents, [], 0);
   const offsetOf = (path: KeyPath): number =>
@@ -50,9 +60,14 @@ function holdsTooManyValues(text: string): boolean {
   return false;
 }
 
-function parseOneDocument(text: string, lineCounter: LineCounter, placeOf: (offset: number) => string): Document {
+function parseOneDocument(
+  text: string,
+  dialect: SchemaOptions,
+  lineCounter: LineCounter,
+  placeOf: (offset: number) => string,
+): Document {
   // The library's own check for duplicate keys takes quadratic time.
-  const options = { schema: "core", resolveKnownTags: false, uniqueKeys: false, prettyErrors: false };
+  const options = { ...dialect, resolveKnownTags: false, uniqueKeys: false, prettyErrors: false };
   const documents = parseAllDocuments(text, options);
   const errors = documents.flatMap((document) => [
     ...document.errors,

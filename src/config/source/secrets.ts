@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { isPlainMap, type KeyPath } from "../key-path.js";
 import { cannotRead, readText, UNDECODABLE } from "../../support/read-text.js";
@@ -10,21 +11,24 @@ const SECRET_KEY =
   /(pass(word|wd|phrase)|token|secret|credentials?|authorization|(api|access|secret|private)[-_]?key)$/i;
 const URL_PASSWORD = /^([a-z][a-z0-9+.-]*:\/\/[^/:@]*:)([^/]+)(?=@)/i;
 
-/** The text behind a reference, or undefined once the reason has been reported. */
+/** The text behind a reference, or undefined if it may be missing, or once the reason has been reported. */
 export async function readReference(
   reference: SecretReference,
   path: KeyPath,
   reading: Reading,
 ): Promise<string | undefined> {
   const fail = (message: string): undefined => void reading.error(path, message);
+  const { env: variables = process.env, mayLack } = reading.surroundings;
   if ("env" in reference) {
     const { env } = reference;
     if (!/^[A-Za-z_][\w.-]*$/.test(env)) return fail("env takes the bare name of a variable, such as BMC_PASSWORD");
-    const text = Object.hasOwn(process.env, env) ? process.env[env] : undefined;
+    const text = Object.hasOwn(variables, env) ? variables[env] : undefined;
+    if (!text && mayLack?.(reference)) return undefined;
     return text || fail(`the environment variable ${env} is ${text === undefined ? "not set" : "empty"}`);
   }
   const file = resolve(reading.directory, reference.file);
   reading.files.add(file);
+  if (mayLack && !existsSync(file) && mayLack(reference)) return undefined;
   try {
     const text = await readText(file);
     if (text.includes(UNDECODABLE)) return fail(`${file} is not valid UTF-8; save it as UTF-8`);
@@ -36,7 +40,7 @@ export async function readReference(
 
 export interface ResolvedSecrets {
   readonly value: unknown;
-  /** The references that could not be read, relative to `value`. They have been reported. */
+  /** The references that could not be read, relative to `value`. What is wrong there is not reported again. */
   readonly unread: readonly KeyPath[];
 }
 
@@ -52,7 +56,8 @@ export async function resolveSecrets(root: object, at: KeyPath, reading: Reading
       const secret = "file" in value ? text?.replace(/\r?\n$/, "") : text;
       if (secret === undefined) unread.push(path);
       else reading.secrets.add(secret);
-      return secret ?? "";
+      // Not empty, so that a rule such as "a password or a token" is still met.
+      return secret ?? "unread";
     }
     if (Array.isArray(value) || isPlainMap(value)) {
       const entries: [string | number, unknown][] = [];

@@ -9,6 +9,7 @@ import { suggestion } from "../../support/suggestion.js";
 import { messageOf } from "../../support/text.js";
 import type { Driver } from "../contract.js";
 import { DRIVER_KINDS } from "../kinds.js";
+import { keepVolumePaths } from "./volume-paths.js";
 
 export const BUILT_IN_DRIVERS = [
   "simulated",
@@ -82,6 +83,7 @@ async function importDefault(file: string, clock: Clock): Promise<unknown> {
   const found = await stat(file).catch(() => undefined);
   if (!found) throw new Error(`there is no module at ${file}; check the path, and that the driver has been built`);
   if (found.isDirectory()) throw new Error(`${file} is a directory; name the module in it, such as dist/index.js`);
+  keepVolumePaths(file);
   let exported: unknown;
   try {
     const load = (): Promise<{ default?: unknown }> => import(pathToFileURL(file).href);

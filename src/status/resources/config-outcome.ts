@@ -1,14 +1,19 @@
+import type { Clock } from "../../support/clock.js";
 import { Listeners } from "../../support/listeners.js";
 import type { Logger } from "../../support/log.js";
-import type { Verdict } from "../conditions.js";
+import { stampConditions, type Verdict } from "../conditions.js";
+import type { Condition } from "../types.js";
 
 /** Which configuration is in force, and whether a newer one was refused. */
 export class ConfigOutcome {
   readonly #listeners: Listeners;
   #version: string | undefined;
-  #refusal: string | undefined;
+  #conditions: readonly Condition[] = [];
 
-  constructor(log: Logger) {
+  constructor(
+    private readonly clock: Clock,
+    log: Logger,
+  ) {
     this.#listeners = new Listeners(log);
   }
 
@@ -20,27 +25,28 @@ export class ConfigOutcome {
     return this.#version;
   }
 
-  get verdict(): Verdict {
-    const type = "ConfigApplied";
-    return this.#refusal === undefined
-      ? { type, status: "True", reason: "Applied", message: "" }
-      : { type, status: "False", reason: "Refused", message: this.#refusal };
+  /** ConfigApplied, once a configuration has been taken. */
+  get conditions(): readonly Condition[] {
+    return this.#conditions;
   }
 
   taken(version: string | undefined): void {
     this.#version = version;
-    this.#refusal = undefined;
-    this.#listeners.notify();
+    this.#show({ status: "True", reason: "Applied", message: "" });
   }
 
   /** The reason is published, so it must hold no secret. */
   refused(reason: string): void {
-    this.#refusal = reason;
-    this.#listeners.notify();
+    this.#show({ status: "False", reason: "Refused", message: reason });
   }
 
   /** Returns a function that ends the subscription. */
   subscribe(listener: () => void): () => void {
     return this.#listeners.add(listener);
+  }
+
+  #show(answer: Omit<Verdict, "type">): void {
+    this.#conditions = stampConditions([{ type: "ConfigApplied", ...answer }], this.#conditions, this.clock.wallTime());
+    this.#listeners.notify();
   }
 }

@@ -25,12 +25,7 @@ export function isStarting(group: GroupSummary): boolean {
 }
 
 /** A NodeGroup's `status`. A stored condition whose status still holds keeps its time. */
-export function nodeGroupStatus(
-  group: GroupSummary,
-  config: ConfigOutcome,
-  now: number,
-  stored: object | undefined,
-): object {
+export function nodeGroupStatus(group: GroupSummary, config: ConfigOutcome, stored: object | undefined): object {
   const { driver, paused, minSize, maxSize, scheduledMinSize, maxSizeLimitedBy, aboveMaxSize, idleHosts } = group;
   const unusable = idleHosts.filter(({ obstacle }) => obstacle !== undefined);
   const sizes = {
@@ -44,11 +39,8 @@ export function nodeGroupStatus(
       unusableHosts: unusable.slice(0, MOST_FINDINGS).map(({ name, obstacle }) => ({ name, obstacle })),
     }),
   };
-  const conditions = stampConditions(
-    [...group.conditions, config.verdict],
-    [...conditionsIn(stored), ...group.conditions],
-    now,
-  );
+  const current = [...group.conditions, ...config.conditions];
+  const conditions = stampConditions(current, [...conditionsIn(stored), ...current], 0);
   return {
     driver,
     paused,

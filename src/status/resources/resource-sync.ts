@@ -160,8 +160,7 @@ export class ResourceSync {
     const stored = this.#groups.get(groupId);
     if (plan?.shared.held || (stored && !this.#isOurs(stored))) return undefined;
     const labels = ownerLabels(this.#options.clusterName, groupId);
-    const { configOutcome, clock } = this.#options;
-    const status = plan && nodeGroupStatus(plan.group, configOutcome, clock.wallTime(), stored?.status);
+    const status = plan && nodeGroupStatus(plan.group, this.#options.configOutcome, stored?.status);
     return this.#groups.converge(groupId, status && { labels, status });
   }
 

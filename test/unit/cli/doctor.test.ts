@@ -2,7 +2,8 @@ import { readdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { expect, it } from "@jest/globals";
 import { FakeApiServer } from "../../support/fake-api-server.js";
-import { runKubellows, writeConfig } from "../../support/kubellows-process.js";
+import { runKubellows, startKubellows, writeConfig } from "../../support/kubellows-process.js";
+import { freePort } from "../../support/programs.js";
 import { directoryWith } from "../config/fixtures.js";
 
 const groups = [{ id: "workers", driver: "lab", maxSize: 3, template: { capacity: { cpu: 4, memory: "16Gi" } } }];
@@ -21,6 +22,18 @@ it("exits 0 on a healthy configuration with no cluster, and leaves no file", asy
   const file = writeConfig(healthy);
   expect(await doctor(file)).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("0 problems, 0 warnings") });
   expect(readdirSync(dirname(file))).toEqual(["kubellows.json"]);
+});
+
+it("asks a running server when the autoscaler last called", async () => {
+  const file = writeConfig({ ...healthy, server: { address: `127.0.0.1:${await freePort()}` } });
+  const server = await startKubellows(file);
+  await server.client.refresh();
+  expect((await doctor(file)).stdout).toMatch(/ok +refresh +the autoscaler called/);
+  await server.stop();
+  expect(await doctor(file)).toMatchObject({
+    exitCode: 0,
+    stdout: expect.stringMatching(/skipped +refresh +cannot ask/),
+  });
 });
 
 it("exits 2 on a bad configuration or flag", async () => {

@@ -17,6 +17,7 @@ describe("a valid configuration", () => {
       server: {
         address: { host: "127.0.0.1", port: 8086 },
         allowedClients: [],
+        readOnlyClients: [],
         maxMessageBytes: 16 * 2 ** 20,
         maxStreams: 1000,
         idleTimeoutMs: 1_800_000,

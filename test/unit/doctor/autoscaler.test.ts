@@ -1,5 +1,7 @@
 import { expect, it } from "@jest/globals";
 import { autoscalersIn, sourcesOf } from "../../../src/doctor/autoscaler.js";
+import { readCopy } from "../../../src/doctor/autoscaler-copies.js";
+import { checkContact, checkCsiNodes, checkRecovery } from "../../../src/doctor/check-autoscaler.js";
 import { checkAutoscalerCertificates, checkExpiry, checkServerNames } from "../../../src/doctor/check-certificates.js";
 import { checkCloudConfig } from "../../../src/doctor/check-cloud-config.js";
 import { checkGroupOptions, checkProvisionTime } from "../../../src/doctor/check-settings.js";
@@ -7,6 +9,7 @@ import { parseCloudConfig } from "../../../src/doctor/cloud-config.js";
 import type { Result } from "../../../src/doctor/result.js";
 import { certificateAuthority } from "../../support/certificates.js";
 import { groupConfig } from "../../support/group-config.js";
+import { directoryWith } from "../config/fixtures.js";
 
 const said = (results: Result[]) => results.map(({ status, text }) => `${status} ${text}`).join("\n");
 
@@ -81,4 +84,50 @@ it("judges certificates by their dates, names and issuers", async () => {
   expect(await judge(ca, "autoscaler")).toMatch(/^ok/);
   expect(await judge(ca, "stranger")).toMatch(/^problem .*allowedClients/);
   expect(await judge(other, "autoscaler")).toMatch(/^problem .*clientCa\nproblem .*cacert$/);
+});
+
+function autoscalerWith(flags: string, container = {}, volumes: object[] = []) {
+  const command = ["ca", "--cloud-provider=externalgrpc", flags];
+  const livenessProbe = { httpGet: { path: "/health-check", port: 8085 } };
+  const containers = [{ name: "ca", image: "ca:v1.36.1", command, livenessProbe, ...container }];
+  return autoscalersIn("Pod a/ca", "a", { containers, volumes: volumes as [] })[0];
+}
+
+it.each<[string, object, string, RegExp]>([
+  ["--max-failing-time=1m", {}, "0.0.0.0", /^ok/],
+  ["", {}, "0.0.0.0", /^warning .*max-failing-time is 15m/],
+  ["--max-failing-time=1m", { livenessProbe: undefined }, "0.0.0.0", /^warning .*no liveness probe/],
+  ["", {}, "127.0.0.1", /^ok/],
+])("judges whether an autoscaler with %j and %j leaves a silent replica on %s", (flags, container, host, expected) => {
+  expect(said(checkRecovery(autoscalerWith(flags, container), { address: { host, port: 1 } }))).toMatch(expected);
+});
+
+it.each<[boolean, number, RegExp]>([
+  [true, 4, /^ok .* 4s ago/],
+  [false, 20, /^skipped no call yet/],
+  [true, 300, /^problem no Refresh .* for 5m/],
+  [false, 300, /^problem no Refresh/],
+])(
+  "judges an autoscaler that has called (%s) and been silent for %d seconds",
+  (hasRefreshed, silentSeconds, expected) => {
+    expect(said(checkContact({ value: { hasRefreshed, silentSeconds } }))).toMatch(expected);
+  },
+);
+
+it.each<[string, string, RegExp]>([
+  ["", "ca:v1.36.1", /^warning n1: no CSINode/],
+  ["--enable-csi-node-aware-scheduling --v=2", "ca:v1.36.1", /^problem n1: no CSINode/],
+  ["", "ca:v1.37.0", /^problem/],
+  ["--enable-csi-node-aware-scheduling=false", "ca:v1.37.0", /^warning/],
+])("names a Node with no CSINode, given %j on %s", (flags, image, expected) => {
+  expect(said(checkCsiNodes({ value: ["n1"] }, autoscalerWith(flags, { image })))).toMatch(expected);
+});
+
+it("reads the chart's copy of a file only for an autoscaler that mounts its source, or that was not found", async () => {
+  const copies = directoryWith({ "ours/tls.crt": "copy" });
+  const mounting = (secretName: string) =>
+    autoscalerWith("", { volumeMounts: [{ name: "v", mountPath: "/c" }] }, [{ name: "v", secret: { secretName } }]);
+  expect(await readCopy(copies, "/c/tls.crt", mounting("ours"))).toBe("copy");
+  expect(await readCopy(copies, "/c/tls.crt", undefined)).toBe("copy");
+  await expect(readCopy(copies, "/c/tls.crt", mounting("theirs"))).rejects.toThrow(/no copy/);
 });

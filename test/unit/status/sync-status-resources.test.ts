@@ -19,7 +19,8 @@ afterEach(() => running.splice(0).forEach((sync) => sync.stop()));
 function boot(api = new MemoryApi(), clock = new FakeClock()) {
   const world = statusWorld(clock);
   world.groups.set("workers", [member("a"), comingMember("b")]);
-  const configOutcome = new ConfigOutcome(world.log);
+  const configOutcome = new ConfigOutcome(clock, world.log);
+  configOutcome.taken(undefined);
   const sync = syncStatusResources({ ...world, configOutcome, client: api, namespace: "ns", clusterName: "prod" });
   running.push(sync);
   /** The writes since the last call, once time has passed. */
