@@ -160,6 +160,10 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
+  # For saying why a pod waits: what DaemonSets leave free on a new Node.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list]
   # For draining a Node. A pod is deleted only after replace.drainTimeout, or if it is broken or its Node is dead.
   - apiGroups: [""]
     resources: [pods/eviction]

@@ -7,6 +7,7 @@ import { messageOf, plainText } from "../support/text.js";
 import type { DemoFlags } from "./demo/demo.js";
 import type { DoctorFlags } from "./doctor.js";
 import type { DriverTestFlags } from "./driver-test.js";
+import type { ExplainFlags } from "./explain.js";
 import type { ServeFlags } from "./serve.js";
 import type { StatusFlags } from "./status.js";
 import type { ValidateFlags } from "./validate.js";
@@ -59,19 +60,42 @@ program
     exitCode = await (await import("./validate.js")).validate(flags);
   });
 
-program
-  .command("status")
+/** A command that asks a running kubellows. */
+const asking = (parent: Command, name: string): Command =>
+  parent
+    .command(name)
+    .option("--address <host:port>", "where it serves gRPC (default: 127.0.0.1:8086)")
+    .option("--config <file>", "take the address from this configuration")
+    .option("--cacert <file>", "for mutual TLS: the CA of the server's certificate")
+    .option("--cert <file>", "for mutual TLS: the client's certificate")
+    .option("--key <file>", "for mutual TLS: the client's key");
+
+asking(program, "status")
   .description("show how the groups of a running kubellows are doing")
   .argument("[group]", "show this group, with its members")
   .option("-w, --watch", "print again on every change")
   .addOption(outputOption())
-  .option("--address <host:port>", "where it serves gRPC (default: 127.0.0.1:8086)")
-  .option("--config <file>", "take the address from this configuration")
-  .option("--cacert <file>", "for mutual TLS: the CA of the server's certificate")
-  .option("--cert <file>", "for mutual TLS: the client's certificate")
-  .option("--key <file>", "for mutual TLS: the client's key")
   .action(async (group: string | undefined, flags: StatusFlags) => {
     exitCode = await (await import("./status.js")).status({ ...flags, group });
+  });
+
+const explain = program.command("explain").description("say why a pod has no node, or why a Node stays");
+
+asking(explain, "pod")
+  .description("say for each group whether a new node would take the pod, and what would help")
+  .argument("<namespace/name>", "the pod")
+  .option("-n, --namespace <name>", "for a pod that is named without one (default: default)")
+  .addOption(outputOption())
+  .action(async (pod: string, flags: ExplainFlags) => {
+    exitCode = await (await import("./explain.js")).explainPod(pod, flags);
+  });
+
+asking(explain, "node")
+  .description("say why a Node is not scaled down")
+  .argument("<name>", "the Node, or its member")
+  .addOption(outputOption())
+  .action(async (node: string, flags: ExplainFlags) => {
+    exitCode = await (await import("./explain.js")).explainNode(node, flags);
   });
 
 program

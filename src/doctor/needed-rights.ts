@@ -36,6 +36,7 @@ export function neededRights(
     const needs = needsOf("kubernetes.watchPods");
     needs("", "pods", ["list", "watch"]);
     needs("policy", "poddisruptionbudgets", ["list", "watch"]);
+    needsOf("saying why a pod waits")("apps", "daemonsets", ["list"]);
     const drainNeeds = needsOf("replacing or removing a Node");
     drainNeeds("", "pods/eviction", ["create"]);
     drainNeeds("", "pods", ["delete"]);

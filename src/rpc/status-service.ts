@@ -33,6 +33,18 @@ export function statusService(
     getContact(_, callback) {
       callback(null, { hasRefreshed: contact.hasRefreshed, silentSeconds: contact.silentSeconds });
     },
+    // Whatever these two throw is made a status by GuardedServices.
+    async explainPod({ request: { namespace, name } }, callback) {
+      const [first = "", second] = name.split(/\/(.*)/s);
+      const isWhole = namespace === "" && second !== undefined;
+      callback(
+        null,
+        asMessage(await (isWhole ? model.explainPod(first, second) : model.explainPod(namespace || "default", name))),
+      );
+    },
+    explainNode({ request: { name } }, callback) {
+      callback(null, asMessage(model.explainNode(name)));
+    },
     watch(call) {
       const error = unknownGroup(call.request.group);
       if (error) return void call.emit("error", error);

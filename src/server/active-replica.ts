@@ -23,6 +23,7 @@ import { unwatchedWorkloads } from "../workloads/unwatched.js";
 import { DriverSet } from "./driver-set.js";
 import type { Storage } from "./storage.js";
 import { waitUntil } from "./wait-until.js";
+import { wakeForPinnedPods } from "./wake-for-pinned-pods.js";
 
 // The port opens when the groups have loaded, but one slow driver must not keep the others from the autoscaler.
 const LOAD_WAIT_MS = 2000;
@@ -90,7 +91,8 @@ export async function startActiveReplica(options: ActiveReplicaOptions): Promise
   });
   const reconfigure = (): void => engine.configure(drivers.configure(config()));
   reconfigure();
-  const model = new StatusModel({ groups: engine, workloads, nodes: cluster?.nodes, clock, log });
+  const model = new StatusModel({ groups: engine, workloads, nodes: cluster?.nodes, client, clock, log });
+  const stopWaking = wakeForPinnedPods({ groups: engine, model, workloads, clock, log });
   const resources =
     client && kubernetes?.statusResources
       ? syncStatusResources({ client, namespace: kubernetes.namespace, clusterName, model, configOutcome, clock, log })
@@ -98,6 +100,7 @@ export async function startActiveReplica(options: ActiveReplicaOptions): Promise
 
   const stop = async (): Promise<void> => {
     resources?.stop();
+    stopWaking();
     model.stop();
     await engine.stop();
     await drivers.close(kubernetes?.leaderElection ? HANDOVER_DRIVER_GRACE_MS : DRIVER_GRACE_MS);

@@ -1,15 +1,23 @@
 import { isDeepStrictEqual } from "node:util";
+import type { KubeClient } from "../cluster/api/client.js";
 import type { NodeRecord } from "../cluster/types.js";
 import type { GroupEvent, GroupReader, MemberView } from "../groups/types.js";
 import type { Clock } from "../support/clock.js";
+import { Listeners } from "../support/listeners.js";
+import { PROBLEMS, sameEntry } from "../workloads/summary/roll-up.js";
 import type { WorkloadChange } from "../workloads/types.js";
 import type { Watches } from "./conditions.js";
 import type { DebugLines } from "./debug-lines.js";
+import { explainNode } from "./explain/explain-node.js";
+import { explainPod } from "./explain/explain-pod.js";
+import type { NodeExplanation, PodExplanation } from "./explain/types.js";
+import { WaitingPods, type Findings, type WaitingSources } from "./explain/waiting-pods.js";
 import { GroupTracker, watchesOf, type Sources } from "./group-tracker.js";
 import { logProblemChanges } from "./log-changes.js";
-import type { GroupStatus, ProblemStatus, SizeSample, Status, UnscheduledStatus } from "./types.js";
+import type { GroupStatus, GroupVerdict, ProblemStatus, SizeSample, Status, UnscheduledStatus } from "./types.js";
 
 const NO_LINES: DebugLines = { full: "", brief: "" };
+const NOT_JUDGED: readonly GroupVerdict[] = [];
 const NODE_BURST_MS = 100;
 const COUNTED: Partial<Record<GroupEvent["type"], keyof GroupTracker["totals"]>> = {
   MemberAdded: "created",
@@ -29,19 +37,26 @@ export interface StatusListener {
 export class StatusModel {
   readonly clock: Clock;
   readonly #groups: GroupReader;
-  readonly #sources: Sources;
+  readonly #sources: Sources & WaitingSources;
+  readonly #waiting: WaitingPods;
+  readonly #findingListeners: Listeners<[Findings]>;
   readonly #trackers = new Map<string, GroupTracker>();
   readonly #listeners = new Set<StatusListener>();
   readonly #subscriptions: (() => void)[];
   readonly #changedNodes = new Set<string>();
   #cancelNodeBurst: (() => void) | undefined;
   #problems: readonly ProblemStatus[] = [];
-  #unscheduled: readonly UnscheduledStatus[] = [];
+  #verdicts: Findings["verdicts"];
+  /** The two above, joined when someone asks. */
+  #unscheduled: readonly UnscheduledStatus[] | undefined;
 
-  constructor({ groups, ...sources }: Sources & { readonly groups: GroupReader }) {
+  constructor({ groups, ...sources }: Sources & { readonly groups: GroupReader; readonly client?: KubeClient }) {
     this.clock = sources.clock;
     this.#groups = groups;
-    this.#sources = sources;
+    this.#sources = { ...sources, groups };
+    this.#findingListeners = new Listeners(sources.log);
+    this.#waiting = new WaitingPods(this.#sources, () => this.#takeFindings());
+    this.#verdicts = this.#waiting.findings.verdicts;
     for (const view of groups.views()) this.#track(view.config.id);
     this.#readUnscheduled();
     this.#subscriptions = [
@@ -86,11 +101,30 @@ export class StatusModel {
 
   /** The same object until something in it changes. */
   unscheduled(): readonly UnscheduledStatus[] {
-    return this.#unscheduled;
+    return (this.#unscheduled ??= this.#problems.map((problem) => ({
+      ...problem,
+      groups: this.#verdicts.get(PROBLEMS.keyOf(problem)) ?? NOT_JUDGED,
+    })));
   }
 
   status(groupIds: readonly string[] = this.groupIds()): Status {
-    return { groups: groupIds.flatMap((id) => this.group(id) ?? []), unscheduled: this.#unscheduled };
+    return { groups: groupIds.flatMap((id) => this.group(id) ?? []), unscheduled: this.unscheduled() };
+  }
+
+  explainPod(namespace: string, name: string): Promise<PodExplanation> {
+    return explainPod(this.#sources, this.#waiting, namespace, name);
+  }
+
+  explainNode(name: string): NodeExplanation {
+    return explainNode(
+      { views: this.#groups.views(), nodes: this.#sources.nodes, group: (id) => this.group(id) },
+      name,
+    );
+  }
+
+  /** Calls back each time that the waiting pods have been judged. Returns a function that unsubscribes. */
+  onFindings(listener: (findings: Findings) => void): () => void {
+    return this.#findingListeners.add(listener);
   }
 
   watches(): Watches {
@@ -106,6 +140,7 @@ export class StatusModel {
   stop(): void {
     for (const unsubscribe of this.#subscriptions) unsubscribe();
     this.#cancelNodeBurst?.();
+    this.#waiting.stop();
     for (const listener of this.#listeners) listener.stopped?.();
     this.#listeners.clear();
   }
@@ -125,6 +160,7 @@ export class StatusModel {
       tracker = new GroupTracker(view, this.#sources);
       this.#trackers.set(groupId, tracker);
     }
+    this.#waiting.outdate();
     this.#notify(groupId);
     return tracker;
   }
@@ -135,9 +171,10 @@ export class StatusModel {
     if (tracker) tracker.totals[total]++;
   }
 
-  #workloadsChanged({ groupIds, unscheduled, health }: WorkloadChange): void {
+  #workloadsChanged({ groupIds, unscheduled, waiting, health }: WorkloadChange): void {
     this.#resummarise(health ? this.#trackers.keys() : groupIds);
     if (unscheduled) this.#readUnscheduled();
+    if (unscheduled || waiting || health) this.#waiting.outdate();
   }
 
   #resummarise(groupIds: Iterable<string>): void {
@@ -149,11 +186,29 @@ export class StatusModel {
 
   #readUnscheduled(): void {
     const problems = this.#sources.workloads.unscheduled();
-    if (isDeepStrictEqual(problems, this.#problems)) return;
+    const known = this.#problems;
+    if (problems.length === known.length && problems.every((problem, at) => sameEntry(PROBLEMS, problem, known[at])))
+      return;
     logProblemChanges(this.#sources.log, this.#problems, problems);
     this.#problems = problems;
-    this.#unscheduled = problems.map((problem) => ({ ...problem, groups: [] }));
+    this.#unscheduled = undefined;
     this.#notify();
+  }
+
+  #takeFindings(): void {
+    const { findings } = this.#waiting;
+    for (const [groupId, tracker] of this.#trackers) {
+      const count = findings.counts.get(groupId) ?? 0;
+      if (count === tracker.waitingPods) continue;
+      tracker.waitingPods = count;
+      this.#resummarise([groupId]);
+    }
+    if (findings.verdicts !== this.#verdicts) {
+      this.#verdicts = findings.verdicts;
+      this.#unscheduled = undefined;
+      this.#notify();
+    }
+    this.#findingListeners.notify(findings);
   }
 
   /** Readiness reaches us through the engine's view. Heartbeats, which are most of the traffic, stop here. */
