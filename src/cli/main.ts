@@ -8,6 +8,8 @@ import type { DemoFlags } from "./demo/demo.js";
 import type { DoctorFlags } from "./doctor.js";
 import type { DriverTestFlags } from "./driver-test.js";
 import type { ExplainFlags } from "./explain.js";
+import type { HistoryFlags } from "./history.js";
+import type { ReportFlags } from "./report.js";
 import type { ServeFlags } from "./serve.js";
 import type { StatusFlags } from "./status.js";
 import type { ValidateFlags } from "./validate.js";
@@ -77,6 +79,25 @@ asking(program, "status")
   .addOption(outputOption())
   .action(async (group: string | undefined, flags: StatusFlags) => {
     exitCode = await (await import("./status.js")).status({ ...flags, group });
+  });
+
+asking(program, "history")
+  .description("show what has happened to the groups, oldest first")
+  .argument("[group]", "only this group")
+  .option("--since <when>", "an age such as 12h or 7d, a date in UTC or an RFC 3339 time (default: all that is kept)")
+  .option("--limit <count>", "at most so many of the newest entries (default: 1000)")
+  .addOption(outputOption())
+  .action(async (group: string | undefined, flags: HistoryFlags) => {
+    exitCode = await (await import("./history.js")).history({ ...flags, group });
+  });
+
+asking(program, "report")
+  .description("show what the groups have cost, and for whom, over whole days in UTC")
+  .option("--since <when>", "the first day: an age such as 7d, or a date (default: 30d)")
+  .option("--until <when>", "where to stop: a date that is given is left out (default: now)")
+  .addOption(outputOption("csv, "))
+  .action(async (flags: ReportFlags) => {
+    exitCode = await (await import("./report.js")).report(flags);
   });
 
 const explain = program.command("explain").description("say why a pod has no node, or why a Node stays");

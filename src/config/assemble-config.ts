@@ -14,7 +14,7 @@ export function assembleConfig(
   settings: Settings,
   drivers: ReadonlyMap<string, LoadedDriver>,
   machines: readonly GroupMachine[],
-): Omit<Config, "secrets" | "files" | "warnings"> {
+): Omit<Config, "written" | "secrets" | "files" | "warnings"> {
   const { clusterName, logLevel, server, http, kubernetes, state, gpuLabel, pricing } = settings;
   return {
     clusterName,

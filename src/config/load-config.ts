@@ -59,6 +59,7 @@ export async function readConfig(reading: Reading, { isReload }: LoadOptions = {
   return {
     // `conclude` has thrown if there was an issue, and so no output.
     ...assembleConfig(output as Settings, drivers, machines),
+    written: ownKeysOf(reading),
     secrets: [...reading.secrets],
     files: [...reading.files],
     warnings,

@@ -19,6 +19,8 @@ export interface Config {
   readonly pricing: PricingConfig;
   readonly drivers: readonly DriverConfig[];
   readonly groups: readonly GroupConfig[];
+  /** The settings as they were written, to tell which keys a reload changed. It may hold secrets. */
+  readonly written: object;
   /** Every secret value in the above, for the redactor. */
   readonly secrets: readonly string[];
   /** The configuration file and the secret and user data files that it names. A change to one is a reason to reload. */

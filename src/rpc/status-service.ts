@@ -3,17 +3,15 @@ import { StatusService, type StatusServer, type WatchResponse } from "../generat
 import { followStatus } from "../status/follow-status.js";
 import type { StatusModel } from "../status/model.js";
 import { plainText } from "../support/text.js";
+import { asMessage } from "./as-message.js";
 import type { AutoscalerContact } from "./autoscaler-contact.js";
-
-type Mutable<T> = T extends object ? { -readonly [Key in keyof T]: Mutable<T[Key]> } : T;
-
-/** The generated types ask for mutable lists, though encoding only reads them. Every field is still type-checked. */
-const asMessage = <T>(value: T): Mutable<T> => value as Mutable<T>;
+import { historyCalls, type HistorySources } from "./history-calls.js";
 
 /** kubellows.v1.Status. */
 export function statusService(
   model: StatusModel,
   contact: AutoscalerContact,
+  past: HistorySources,
 ): {
   definition: ServiceDefinition;
   implementation: UntypedServiceImplementation;
@@ -25,6 +23,7 @@ export function statusService(
   }
 
   const implementation: StatusServer = {
+    ...historyCalls(past),
     get({ request: { group } }, callback) {
       const error = unknownGroup(group);
       if (error) return callback(error);

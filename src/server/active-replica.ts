@@ -21,6 +21,7 @@ import type { Redactor } from "../support/redactor.js";
 import type { Workloads } from "../workloads/types.js";
 import { unwatchedWorkloads } from "../workloads/unwatched.js";
 import { DriverSet } from "./driver-set.js";
+import { keepHistory, type Past } from "./keep-history.js";
 import type { Storage } from "./storage.js";
 import { waitUntil } from "./wait-until.js";
 import { wakeForPinnedPods } from "./wake-for-pinned-pods.js";
@@ -50,6 +51,7 @@ export interface ActiveReplicaOptions {
 export interface ActiveReplica {
   readonly engine: Engine;
   readonly model: StatusModel;
+  readonly past: Past;
   readonly rpc: RpcServer;
   readonly contact: AutoscalerContact;
   watches(): Record<string, WatchHealth>;
@@ -93,6 +95,16 @@ export async function startActiveReplica(options: ActiveReplicaOptions): Promise
   reconfigure();
   const model = new StatusModel({ groups: engine, workloads, nodes: cluster?.nodes, client, clock, log });
   const stopWaking = wakeForPinnedPods({ groups: engine, model, workloads, clock, log });
+  // A start that fails, on another cluster's state for example, must leave nothing behind.
+  let hasServed = false;
+  const past = keepHistory({
+    ...options,
+    groups: engine,
+    model,
+    workloads,
+    store: storage.historyStore,
+    mayAct: () => hasServed && mayAct(),
+  });
   const resources =
     client && kubernetes?.statusResources
       ? syncStatusResources({ client, namespace: kubernetes.namespace, clusterName, model, configOutcome, clock, log })
@@ -103,7 +115,8 @@ export async function startActiveReplica(options: ActiveReplicaOptions): Promise
     stopWaking();
     model.stop();
     await engine.stop();
-    await drivers.close(kubernetes?.leaderElection ? HANDOVER_DRIVER_GRACE_MS : DRIVER_GRACE_MS);
+    const graceMs = kubernetes?.leaderElection ? HANDOVER_DRIVER_GRACE_MS : DRIVER_GRACE_MS;
+    await Promise.all([past.stop(), drivers.close(graceMs)]);
     podWatch?.stop();
     cluster?.stop();
   };
@@ -117,16 +130,18 @@ export async function startActiveReplica(options: ActiveReplicaOptions): Promise
       groups: engine,
       isInCharge: mayAct,
       debugLines: (groupId) => model.debugLines(groupId),
-      services: [statusService(model, contact)],
+      services: [statusService(model, contact, past)],
       contact,
       observeCall: (method) => metrics.observeCall(method),
       log,
       redactor,
       clock,
     });
+    hasServed = true;
     return {
       engine,
       model,
+      past,
       rpc,
       contact,
       watches: (): Record<string, WatchHealth> =>

@@ -1,8 +1,10 @@
 import { type ClusterConnection } from "../cluster/api/client.js";
 import { connectCluster } from "../cluster/api/connect-cluster.js";
 import { formatAddress } from "../support/format-address.js";
+import { changedKeys } from "../config/changed-keys.js";
 import type { Config } from "../config/types.js";
 import { followCertificates, type Certificates } from "../rpc/transport/follow-certificates.js";
+import type { History } from "../status/history/history.js";
 import { startHttpServer } from "../status/http/http-server.js";
 import { Metrics } from "../status/metrics/metrics.js";
 import { ConfigOutcome } from "../status/resources/config-outcome.js";
@@ -71,8 +73,10 @@ export async function startService(initial: Config, options: ServiceOptions = {}
 
   const active = (): ActiveReplica | undefined => role?.active();
   const model = (): ActiveReplica["model"] | undefined => active()?.model;
+  const history = (): History | undefined => active()?.past.history;
   const metrics = new Metrics({
     model,
+    past: () => active()?.past,
     watches: () => active()?.watches() ?? {},
     certificateExpiry: () => certificates?.expiresAt(),
     refreshAge: () => active()?.contact.silentSeconds,
@@ -106,7 +110,7 @@ export async function startService(initial: Config, options: ServiceOptions = {}
     certificates = server.tls && (await followCertificates(server.tls, clock, log));
     client = kubernetes && (await connectCluster(kubernetes));
     storage = await openStorage(config, client);
-    http = await startHttpServer({ config: () => config.http, model, ready, metrics, log });
+    http = await startHttpServer({ config: () => config.http, model, history, ready, metrics, log });
     const parts = { client, storage, certificates, clock, log, redactor, metrics, configOutcome };
     const shared = { ...options, ...parts, config: () => config, began, failed };
     role =
@@ -124,12 +128,16 @@ export async function startService(initial: Config, options: ServiceOptions = {}
       const next = await read();
       if (stopped) return;
       checkReloadable(config, next);
+      const changes = changedKeys(config, next);
       takeUp(next);
+      history()?.noteReload(changes);
       active()?.reconfigure();
+      active()?.past.costs.repriced();
       metrics.observeReload(true);
       log.info("configuration reloaded");
     } catch (error) {
       metrics.observeReload(false);
+      history()?.noteRefusedReload();
       configOutcome.refused(plainText(redactor.redact(messageOf(error)), LONGEST_REFUSAL));
       log.error({ error: messageOf(error) }, "the new configuration is refused, and the old one stays");
     }

@@ -6,11 +6,15 @@ import type { KubeClient } from "../cluster/api/client.js";
 import type { Config } from "../config/types.js";
 import { configMapStore } from "../state/config-map-store.js";
 import { openFileStore } from "../state/file-store.js";
+import { configMapHistoryStore } from "../state/history/config-map-history-store.js";
+import { fileHistoryStore } from "../state/history/file-history-store.js";
+import type { HistoryStore } from "../state/history/history-store.js";
 import type { StateStore } from "../state/store.js";
 
 /** The state store, and the drivers' directories, which last as long as it does on this disk. */
 export interface Storage {
   readonly store: StateStore;
+  readonly historyStore: HistoryStore;
   directoryOf(driverName: string): Promise<string>;
   close(): Promise<void>;
 }
@@ -18,14 +22,21 @@ export interface Storage {
 export async function openStorage(config: Config, client: KubeClient | undefined, readOnly = false): Promise<Storage> {
   const { state, clusterName, kubernetes } = config;
   let store: StateStore;
-  if (state.kind === "directory") store = await openFileStore({ directory: state.directory, clusterName, readOnly });
-  else if (client && kubernetes)
+  let historyStore: HistoryStore;
+  if (state.kind === "directory") {
+    store = await openFileStore({ directory: state.directory, clusterName, readOnly });
+    historyStore = fileHistoryStore(state.directory);
+  } else if (client && kubernetes) {
     store = configMapStore({ client, namespace: kubernetes.namespace, clusterName, readOnly });
-  else throw new Error("state.configMaps needs a cluster");
+    historyStore = configMapHistoryStore({ client, namespace: kubernetes.namespace, clusterName });
+  } else {
+    throw new Error("state.configMaps needs a cluster");
+  }
 
   let temporary: Promise<string> | undefined;
   return {
     store,
+    historyStore,
     async directoryOf(driverName) {
       const kept = state.kind === "directory" ? join(state.directory, "drivers", driverName) : undefined;
       const directory =

@@ -11,8 +11,7 @@ import type { DebugLines } from "./debug-lines.js";
 import { boundsOf } from "./growth.js";
 import { logConditionChanges, logProblemChanges } from "./log-changes.js";
 import { renderDebugLines } from "./render-debug-lines.js";
-import { withSample } from "./size-history.js";
-import type { Amounts, BlockerStatus, GroupStatus, GroupSummary, Load, MemberStatus, SizeSample } from "./types.js";
+import type { Amounts, BlockerStatus, GroupStatus, GroupSummary, Load, MemberStatus } from "./types.js";
 
 const AWAITED: WatchHealth = { state: "unsynced", message: "the pods of its Nodes are being counted" };
 
@@ -36,7 +35,6 @@ export class GroupTracker {
   census: Census;
   summary: GroupSummary;
   debug: DebugLines;
-  history: readonly SizeSample[] = [];
   waitingPods = 0;
   /** Members since this replica took charge. */
   readonly totals = { created: 0, failed: 0, removed: 0 };
@@ -82,13 +80,9 @@ export class GroupTracker {
   }
 
   #count(assigned: readonly string[]): Census {
-    const { nodes, workloads, clock } = this.#sources;
+    const { nodes, workloads } = this.#sources;
     const census = takeCensus(this.view, nodes);
     if (!isDeepStrictEqual(census.podNodes, assigned)) workloads.assignNodes(this.view.config.id, census.podNodes);
-    if (this.view.notLoaded === undefined) {
-      const sample = { at: clock.now(), target: this.view.targetSize, ready: census.nodes.ready };
-      this.history = withSample(this.history, sample);
-    }
     return census;
   }
 

@@ -14,7 +14,7 @@ import type { NodeExplanation, PodExplanation } from "./explain/types.js";
 import { WaitingPods, type Findings, type WaitingSources } from "./explain/waiting-pods.js";
 import { GroupTracker, watchesOf, type Sources } from "./group-tracker.js";
 import { logProblemChanges } from "./log-changes.js";
-import type { GroupStatus, GroupVerdict, ProblemStatus, SizeSample, Status, UnscheduledStatus } from "./types.js";
+import type { GroupStatus, GroupVerdict, ProblemStatus, Status, UnscheduledStatus } from "./types.js";
 
 const NO_LINES: DebugLines = { full: "", brief: "" };
 const NOT_JUDGED: readonly GroupVerdict[] = [];
@@ -93,10 +93,6 @@ export class StatusModel {
 
   failedMembers(groupId: string): readonly MemberView[] {
     return this.#trackers.get(groupId)?.census.failed ?? [];
-  }
-
-  history(groupId: string): readonly SizeSample[] {
-    return this.#trackers.get(groupId)?.history ?? [];
   }
 
   /** The same object until something in it changes. */

@@ -139,23 +139,5 @@ export interface StatusUpdate<Group = GroupStatus> {
   readonly unscheduled?: { readonly problems: readonly UnscheduledStatus[] };
 }
 
-/** A group's size from `at` (milliseconds since the epoch) until the next sample. */
-export interface SizeSample {
-  readonly at: number;
-  readonly target: number;
-  readonly ready: number;
-}
-
 /** A member's phase and health in one word. */
 export type MemberState = "ready" | "degraded" | "coming" | "not-ready" | "failed" | "deleting";
-
-/** A group as the page's event stream carries it: the page asks for a member's details only when it shows them. */
-export interface PageGroup extends GroupSummary {
-  readonly tiles: readonly { readonly name: string; readonly state: MemberState }[];
-  readonly history: readonly SizeSample[];
-}
-
-export interface PageUpdate extends StatusUpdate<PageGroup> {
-  /** The server's time, which the history is measured in. */
-  readonly now: number;
-}

@@ -10,7 +10,7 @@ import type {
 } from "./types.js";
 
 /** "Deployment shop/api", "Node worker-1". */
-export function workloadName({ workload: { kind, namespace, name } }: Finding): string {
+export function workloadName({ workload: { kind, namespace, name } }: Pick<Finding, "workload">): string {
   return namespace ? `${kind} ${namespace}/${name}` : `${kind} ${name}`;
 }
 

@@ -71,6 +71,8 @@ export interface Workloads {
   ofGroup(groupId: string): WorkloadSummary;
   ofNode(nodeName: string): WorkloadSummary;
   unscheduled(): readonly Problem[];
+  /** Walks every pod of the group, so ask seldom. Absent where no pods are watched. */
+  requestsByNamespace?(groupId: string): ReadonlyMap<string, Usage> | Promise<ReadonlyMap<string, Usage>>;
   /** The `PodShape` of each pod that waits for a node, as JSON, by `namespace/name`. The map changes in place. */
   waitingPods(): ReadonlyMap<string, string>;
   /** A burst of events arrives as one call. Returns a function that ends the subscription. */

@@ -8,6 +8,7 @@ import { Pod, type Container, type PodSpec, type Quantity, type Time } from "../
 import { GROUP_LABEL } from "../../support/node-marks.js";
 import { Refusal } from "../../groups/refusal.js";
 import type { GroupReader, GroupView } from "../../groups/types.js";
+import { priceOfNode, priceOfUsage } from "../../status/cost/hourly-rates.js";
 import { parseQuantity, type Resources } from "../../support/quantity.js";
 import { plainText } from "../../support/text.js";
 import { podRequests } from "../../workloads/pods/pod-requests.js";
@@ -26,13 +27,14 @@ export function nodePrice(request: PricingNodePriceRequest, groups: GroupReader,
     const name = plainText(request.node.name || request.node.providerID, 253);
     throw new Refusal("not-found", `node "${name}" has no price: its id, name and labels point to no one node group`);
   }
-  return (group.pricePerHour ?? hourlyRate(group.template.capacity, pricing)) * hoursOf(request);
+  return priceOfNode(group, pricing) * hoursOf(request);
 }
 
 export function podPrice(request: PricingPodPriceRequest, pricing: PricingConfig): number {
   const pod = request.podBytes.length > 0 ? decode(Pod, request.podBytes) : request.pod;
   if (!pod) throw new Refusal("invalid", "the request has no pod, in either pod or pod_bytes");
-  return Math.max(hourlyRate(pod.spec ? requestsOf(pod.spec) : {}, pricing) * hoursOf(request), LOWEST_POD_PRICE);
+  const usage = usageOf(pod.spec ? requestsOf(pod.spec) : {});
+  return Math.max(priceOfUsage(usage, pricing) * hoursOf(request), LOWEST_POD_PRICE);
 }
 
 function groupOfPricedNode({ providerID, name, labels }: ExternalGrpcNode, groups: GroupReader): GroupView | undefined {
@@ -52,11 +54,6 @@ function groupWithLabels(labels: Record<string, string>, views: readonly GroupVi
     .filter(({ wanted }) => wanted.length > 0 && wanted.every(([key, value]) => labels[key] === value))
     .sort((a, b) => b.wanted.length - a.wanted.length);
   return best?.wanted.length === runnerUp?.wanted.length ? undefined : best?.view;
-}
-
-function hourlyRate(resources: Resources, pricing: PricingConfig): number {
-  const { cpu, memory, gpu } = usageOf(resources);
-  return cpu * pricing.cpuPerHour + (memory / 2 ** 30) * pricing.memoryGiBPerHour + gpu * pricing.gpuPerHour;
 }
 
 function hoursOf(period: PricingNodePriceRequest | PricingPodPriceRequest): number {

@@ -21,7 +21,7 @@ const READING_CALLS: Readonly<Record<string, readonly string[]>> = {
     "Refresh",
     "Cleanup",
   ],
-  "kubellows.v1.Status": ["Get", "ExplainPod", "ExplainNode", "Watch", "GetContact"],
+  "kubellows.v1.Status": ["Get", "ExplainPod", "ExplainNode", "Watch", "GetContact", "History", "Report"],
   "grpc.health.v1.Health": ["Check", "List", "Watch"],
   "grpc.reflection.v1.ServerReflection": ["ServerReflectionInfo"],
   "grpc.reflection.v1alpha.ServerReflection": ["ServerReflectionInfo"],

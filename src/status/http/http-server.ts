@@ -6,6 +6,8 @@ import type { HttpConfig } from "../../config/types.js";
 import type { Logger } from "../../support/log.js";
 import { packagePath } from "../../support/package-path.js";
 import { messageOf, plainText } from "../../support/text.js";
+import type { History } from "../history/history.js";
+import { QueryError, UnknownGroupError } from "../history/query-error.js";
 import type { Metrics } from "../metrics/metrics.js";
 import type { StatusModel } from "../model.js";
 import { streamPageEvents } from "./page-events.js";
@@ -25,6 +27,7 @@ export interface HttpServerOptions {
   readonly config: () => HttpConfig;
   /** Undefined on a standby replica, and before the groups have been opened. */
   readonly model: () => StatusModel | undefined;
+  readonly history: () => History | undefined;
   /** True, or the reason why not. */
   readonly ready: () => true | string;
   readonly metrics: Pick<Metrics, "render">;
@@ -38,6 +41,7 @@ interface Reply {
 }
 
 const text = (code: number, line: string): Reply => ({ code, type: "text/plain", body: `${line}\n` });
+const json = (value: object): Reply => ({ code: 200, type: "application/json", body: JSON.stringify(value) });
 const NOT_FOUND = text(404, "not found");
 
 /** Serves probes and metrics and, with `http.status`, the page and its API. Nothing here changes anything. */
@@ -46,6 +50,7 @@ export async function startHttpServer(options: HttpServerOptions): Promise<{ por
   const server = createServer((request, response) => {
     void answer(request, options, onLoopback)
       .catch((error: unknown) => {
+        if (error instanceof QueryError) return text(error instanceof UnknownGroupError ? 404 : 400, error.message);
         options.log.error({ error: messageOf(error) }, "an HTTP request failed");
         return text(500, "internal error");
       })
@@ -86,16 +91,21 @@ async function answer(request: IncomingMessage, options: HttpServerOptions, onLo
   if (path === "/") return file("src/status/page/index.html", "text/html");
   if (path === "/page/style.css") return file("src/status/page/style.css", "text/css");
   if (PAGE_SCRIPT.test(path)) return file(`dist/status${path}`, "text/javascript");
-  if (path !== "/api/status" && path !== "/api/events") return NOT_FOUND;
+  if (!["/api/status", "/api/events", "/api/history"].includes(path)) return NOT_FOUND;
 
-  const model = options.model();
-  if (!model) return text(503, "no status here: this replica is on standby, or still starting");
+  const [model, history] = [options.model(), options.history()];
+  if (!model || !history) return text(503, "no status here: this replica is on standby, or still starting");
   if (path === "/api/events") {
-    return { code: 200, type: "text/event-stream", body: (response) => streamPageEvents(model, response) };
+    return { code: 200, type: "text/event-stream", body: (response) => streamPageEvents(model, history, response) };
   }
-  const groupId = new URLSearchParams(query).get("group");
+  const parameters = new URLSearchParams(query);
+  const groupId = parameters.get("group") ?? undefined;
+  if (path === "/api/history") {
+    const [since, limit] = [parameters.get("since") ?? undefined, parameters.get("limit")];
+    return json(await history.query({ group: groupId, since, limit: limit ? Number(limit) : undefined }));
+  }
   if (groupId && !model.group(groupId)) return text(404, `there is no group ${plainText(groupId, 64)}`);
-  return { code: 200, type: "application/json", body: JSON.stringify(model.status(groupId ? [groupId] : undefined)) };
+  return json(model.status(groupId ? [groupId] : undefined));
 }
 
 /** Any web page can point a DNS name of its own at 127.0.0.1 and then read from it. It cannot do that with these. */

@@ -1,19 +1,22 @@
 import type { ServerResponse } from "node:http";
 import { followStatus } from "../follow-status.js";
+import type { History } from "../history/history.js";
 import type { StatusModel } from "../model.js";
-import type { GroupStatus, PageGroup, PageUpdate } from "../types.js";
+import type { GroupStatus } from "../types.js";
+import type { PageUpdate } from "./page-types.js";
+import type { PageGroup } from "./page-types.js";
 import { memberState } from "../wording.js";
 
 const HEARTBEAT_MS = 15_000;
 
 /** Feeds the page as server-sent events: `state` once, then `change`. */
-export function streamPageEvents(model: StatusModel, response: ServerResponse): void {
+export function streamPageEvents(model: StatusModel, history: History, response: ServerResponse): void {
   let event = "state";
   followStatus(model, {
     stream: response,
     encode(update) {
-      const groups = update.groups.map((group) => pageGroup(model, group));
-      const data: PageUpdate = { ...update, groups, now: model.clock.now() };
+      const groups = update.groups.map((group) => pageGroup(history, group));
+      const data: PageUpdate = { ...update, groups, now: model.clock.wallTime() };
       const text = `event: ${event}\ndata: ${JSON.stringify(data)}\n\n`;
       event = "change";
       return text;
@@ -30,7 +33,7 @@ export function streamPageEvents(model: StatusModel, response: ServerResponse): 
   response.once("close", () => cancelBeat());
 }
 
-function pageGroup(model: StatusModel, { members, ...summary }: GroupStatus): PageGroup {
+function pageGroup(history: History, { members, ...summary }: GroupStatus): PageGroup {
   const tiles = members.map((member) => ({ name: member.name, state: memberState(member) }));
-  return { ...summary, tiles, history: model.history(summary.id) };
+  return { ...summary, tiles, history: history.sizes(summary.id) };
 }

@@ -1,6 +1,6 @@
 import type { Census } from "../census.js";
 import type { GroupFigures, StatusModel } from "../model.js";
-import type { Finding, GroupSummary, ProblemStatus } from "../types.js";
+import type { Amounts, Finding, GroupSummary, ProblemStatus } from "../types.js";
 import { podsKnown } from "../wording.js";
 
 // A pod can bring a class of its own making, and each new label value is a new series for ever.
@@ -66,6 +66,8 @@ const GROUP_GAUGES: readonly [name: string, help: string, read: Reader][] = [
   ["group_waiting_pods", "Pods without a node that would fit on a new one.", watched((group) => group.waitingPods)],
   ["group_pods", "Pods on the group's Nodes.", watched((group) => group.pods.total)],
   ["group_ready_pods", "Ready pods on the group's Nodes.", watched((group) => group.pods.ready)],
+  ["group_requested", "Cores, bytes and GPUs that pods request.", watched((group) => amountSamples(group.requested))],
+  ["group_allocatable", "Cores, bytes and GPUs that Nodes offer.", loaded((group) => amountSamples(group.allocatable))],
   ["group_members", "Members by phase.", loaded((_, census) => phaseSamples(census))],
   ["group_condition", "1 for the status that a condition has, else 0.", conditionSamples],
   ["workload_problems", "Pods affected by a problem.", watched((group) => countBy(group.problems, problemLabels))],
@@ -105,9 +107,13 @@ export function renderGroupGauges(model: StatusModel | undefined): string {
   ].join("");
 }
 
-function renderGauge(name: string, help: string, samples: readonly Sample[], type = "gauge"): string {
-  const lines = samples.map(([labels, value]) => `kubellows_${name}{${labels}} ${value}\n`);
+export function renderGauge(name: string, help: string, samples: readonly Sample[], type = "gauge"): string {
+  const lines = samples.map(([labels, value]) => `kubellows_${name}${labels && `{${labels}}`} ${value}\n`);
   return `# HELP kubellows_${name} ${help}\n# TYPE kubellows_${name} ${type}\n${lines.join("")}`;
+}
+
+function amountSamples(amounts: Amounts): Sample[] {
+  return (["cpu", "memory", "gpu"] as const).map((resource) => [`resource="${resource}"`, amounts[resource]]);
 }
 
 function phaseSamples({ phases }: Census): Sample[] {

@@ -2,12 +2,14 @@ import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { WatchHealth } from "../../cluster/types.js";
 import type { Clock } from "../../support/clock.js";
 import { CallMetrics } from "./call-metrics.js";
+import { renderCostMetrics, type CostSources } from "./cost-metrics.js";
 import { renderGroupGauges } from "./group-gauges.js";
 import type { StatusModel } from "../model.js";
 
 /** Each is asked at every scrape. */
 export interface MetricSources {
   readonly model: () => StatusModel | undefined;
+  readonly past?: () => CostSources | undefined;
   readonly watches: () => Record<string, WatchHealth>;
   /** In milliseconds since the epoch. */
   readonly certificateExpiry: () => number | undefined;
@@ -56,10 +58,12 @@ export class Metrics {
     registers: [this.#registry],
   });
   readonly #model: MetricSources["model"];
+  readonly #past: MetricSources["past"];
   #lastReloadOk = true;
 
-  constructor({ model, watches, certificateExpiry, refreshAge, isLeader, clock }: MetricSources) {
+  constructor({ model, past, watches, certificateExpiry, refreshAge, isLeader, clock }: MetricSources) {
     this.#model = model;
+    this.#past = past;
     this.#registerWatches(watches, clock);
     for (const outcome of ["success", "failure"]) this.#reloads.inc({ outcome }, 0);
     this.#gauge("kubellows_leader", "Whether this replica serves and calls drivers.", () => Number(isLeader()));
@@ -111,7 +115,9 @@ export class Metrics {
 
   /** In Prometheus' text format. */
   async render(): Promise<string> {
-    return `${await this.#registry.metrics()}\n${renderGroupGauges(this.#model())}${this.#calls.render()}`;
+    const registered = await this.#registry.metrics();
+    const groups = renderGroupGauges(this.#model()) + renderCostMetrics(this.#past?.());
+    return `${registered}\n${groups}${this.#calls.render()}`;
   }
 
   #gauge(name: string, help: string, read: () => number | undefined): void {

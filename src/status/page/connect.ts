@@ -1,4 +1,4 @@
-import type { PageUpdate } from "../types.js";
+import type { PageUpdate } from "../http/page-types.js";
 
 const RETRY_MS = 2000;
 // The server says something at least every 15 seconds.

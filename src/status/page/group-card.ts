@@ -1,4 +1,5 @@
-import type { Condition, PageGroup } from "../types.js";
+import type { Condition } from "../types.js";
+import type { PageGroup } from "../http/page-types.js";
 import { podsKnown, workloadName } from "../wording.js";
 import { element, fill, region, type Child } from "./dom.js";
 import { findingList, loadMeters } from "./findings.js";

@@ -1,4 +1,5 @@
-import type { PageUpdate, ProblemStatus } from "../types.js";
+import type { ProblemStatus } from "../types.js";
+import type { PageUpdate } from "../http/page-types.js";
 import { needsAttention, podsKnown } from "../wording.js";
 import { connect } from "./connect.js";
 import { byId, element, fact, region } from "./dom.js";

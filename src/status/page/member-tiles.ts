@@ -1,4 +1,4 @@
-import type { PageGroup } from "../types.js";
+import type { PageGroup } from "../http/page-types.js";
 import { element } from "./dom.js";
 
 const ARROWS = new Set(["ArrowLeft", "ArrowUp", "ArrowRight", "ArrowDown"]);

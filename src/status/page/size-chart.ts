@@ -1,4 +1,4 @@
-import type { PageGroup } from "../types.js";
+import type { PageGroup } from "../http/page-types.js";
 import { describeAge } from "../wording.js";
 import { element, svgElement, type Child } from "./dom.js";
 

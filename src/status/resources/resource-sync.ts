@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { KubeClient } from "../../cluster/api/client.js";
 import { ownerLabels } from "../../cluster/api/ownership.js";
-import { raiseWarning } from "../../cluster/api/raise-warning.js";
+import { raiseEvent } from "../../cluster/api/raise-event.js";
 import { STATUS_API_VERSION, StatusCollection, type StoredResource } from "../../cluster/status-collection.js";
 import type { MemberView } from "../../groups/types.js";
 import type { Clock } from "../../support/clock.js";
@@ -214,7 +214,7 @@ export class ResourceSync {
       const uid = stored && this.#belongsTo(groupId, stored) ? stored.uid : undefined;
       const about = { apiVersion: STATUS_API_VERSION, kind: "GroupMember", namespace, name, uid };
       this.#queue.add(key, async () => {
-        await raiseWarning(client, { ...event, about }, this.#signal);
+        await raiseEvent(client, { ...event, type: "Warning", about }, this.#signal);
         this.#unsentEvents.delete(key);
       });
       return true;

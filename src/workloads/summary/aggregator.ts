@@ -8,9 +8,9 @@ import { EMPTY_SUMMARY } from "./empty-summary.js";
 import { Moment } from "../pods/moment.js";
 import { isFinished } from "../pods/pod-state.js";
 import type { PodRecord } from "../pods/slim-pod.js";
-import { reuseSummary, summariseNode, summariseUnscheduled } from "./summarise-pods.js";
+import { requestsByNamespace, reuseSummary, summariseNode, summariseUnscheduled } from "./summarise-pods.js";
 import { Tally } from "./tally.js";
-import type { Problem, WorkloadChange, Workloads, WorkloadSummary } from "../types.js";
+import type { Problem, Usage, WorkloadChange, Workloads, WorkloadSummary } from "../types.js";
 
 const BURST_MS = 50;
 const UNSCHEDULED_SHARDS = 1024;
@@ -152,6 +152,11 @@ export class WorkloadAggregator implements Workloads {
   movableOn(nodeName: string): number {
     const pods = [...(this.#places.get(nodeName)?.pods.values() ?? [])];
     return pods.filter(({ profile, state }) => !profile.staysOnNode && !state.deletion && !isFinished(state)).length;
+  }
+
+  requestsByNamespace(groupId: string): ReadonlyMap<string, Usage> {
+    const nodeNames = [...(this.#groups.get(groupId)?.nodeNames ?? [])];
+    return requestsByNamespace(nodeNames.flatMap((name) => this.#places.get(name)?.pods ?? []));
   }
 
   unscheduled(): readonly Problem[] {

@@ -5,7 +5,7 @@ import type { Moment } from "../pods/moment.js";
 import { isFinished } from "../pods/pod-state.js";
 import { BLOCKERS, merge, PROBLEMS, sameEntry, sorted, type RollUp } from "./roll-up.js";
 import type { PodRecord } from "../pods/slim-pod.js";
-import type { Blocker, Problem, Workload, WorkloadSummary } from "../types.js";
+import type { Blocker, Problem, Usage, Workload, WorkloadSummary } from "../types.js";
 
 /** Pods by `namespace/name`. */
 type Pods = ReadonlyMap<string, PodRecord>;
@@ -47,6 +47,22 @@ export function summariseNode(pods: Pods, node: NodeFacts, moment: Moment): Work
     problems: sorted(PROBLEMS, problems),
     blockers: sorted(BLOCKERS, blockers),
   };
+}
+
+/** The requests that `summariseNode` counts, added up over many Nodes. */
+export function requestsByNamespace(nodes: readonly Pods[]): Map<string, Usage> {
+  const sums = new Map<string, { cpu: number; memory: number; gpu: number }>();
+  for (const pods of nodes) {
+    for (const { profile, state } of pods.values()) {
+      if (isFinished(state)) continue;
+      let sum = sums.get(profile.namespace);
+      if (!sum) sums.set(profile.namespace, (sum = { cpu: 0, memory: 0, gpu: 0 }));
+      sum.cpu += profile.milliCpu / 1000;
+      sum.memory += profile.memory;
+      sum.gpu += profile.gpu;
+    }
+  }
+  return sums;
 }
 
 /** Of pods that have no node, only those that the scheduler holds back are of interest. */

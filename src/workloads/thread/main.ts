@@ -38,6 +38,7 @@ const unwell = new UnwellPods(clock, isNodeLost);
 const reportGroups = reportChanges(aggregator, clock, (report) => send({ type: "report", report }));
 
 const answers: Questions = {
+  requestsByNamespace: (groupId) => aggregator.requestsByNamespace(groupId),
   unwellPodsOf: (workloads) => unwell.of(workloads),
 };
 

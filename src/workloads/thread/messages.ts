@@ -3,6 +3,7 @@ import type { ClusterAccess, Credentials } from "../../cluster/api/credentials.j
 import type { Identity } from "../../cluster/api/login.js";
 import type { UnwellPod, WatchHealth } from "../../cluster/types.js";
 import type { WatchLog } from "../../cluster/watch/watch.js";
+import type { Usage } from "../types.js";
 
 /** What both threads assume until the first report. */
 export const NOT_LISTED: WatchHealth = { state: "unsynced", message: "/api/v1/pods has not been listed yet" };
@@ -11,6 +12,7 @@ export type ThreadData = Omit<ClusterAccess, "credentials">;
 
 /** What the main thread may ask. Arguments and answers are copied, so both should be small. */
 export interface Questions {
+  requestsByNamespace(groupId: string): ReadonlyMap<string, Usage>;
   unwellPodsOf(workloads: readonly string[]): readonly UnwellPod[];
 }
 

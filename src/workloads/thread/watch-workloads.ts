@@ -111,6 +111,7 @@ export function watchWorkloads(options: WatchWorkloadsOptions): PodWatch {
     ofNode: (nodeName) => mirror.ofNode(nodeName),
     unscheduled: () => mirror.unscheduled,
     waitingPods: () => mirror.waitingPods,
+    requestsByNamespace: (groupId) => thread.ask("requestsByNamespace", groupId),
     countOn: (nodeName) => mirror.movableOn(nodeName),
     async unwellPodsOf(workloads) {
       const pods = await thread.ask("unwellPodsOf", workloads);

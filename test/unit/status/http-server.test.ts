@@ -4,19 +4,22 @@ import { afterEach, expect, test } from "@jest/globals";
 import { startHttpServer, type HttpServerOptions } from "../../../src/status/http/http-server.js";
 import { eventually } from "../../support/eventually.js";
 import { FakeClock } from "../../support/fake-clock.js";
-import { member, problem, statusWorld } from "../../support/status-world.js";
+import { historyWorld } from "../../support/history-world.js";
+import { member, problem } from "../../support/status-world.js";
 
 const stops: (() => Promise<void>)[] = [];
 afterEach(() => Promise.all(stops.splice(0).map((stop) => stop())));
 
 async function serve(overrides: Partial<HttpServerOptions> = {}) {
-  const world = statusWorld(new FakeClock());
+  const world = historyWorld(new FakeClock());
   world.groups.set("workers", [member("a")]);
   world.groups.set("gpu", []);
+  await world.clock.advance(0);
   const config = { address: { host: "127.0.0.1", port: 0 }, status: true };
   const { port, stop } = await startHttpServer({
     config: () => config,
     model: () => world.model,
+    history: () => world.history,
     ready: () => true,
     metrics: { render: async () => "up 1\n" },
     log: world.log,

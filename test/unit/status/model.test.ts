@@ -225,20 +225,6 @@ describe("cost", () => {
     workloads.set("workers", {}, "a");
     expect(model.group("workers")).toBe(before);
   });
-
-  test("the history has a sample for each change of size, and is bounded", async () => {
-    const { groups, workloads, clock, model } = world();
-    await clock.advance(5000);
-    workloads.set("workers", { problems: [problem()] });
-    groups.set("workers", [member("a"), comingMember("c")]);
-    expect(model.history("workers").map(({ target, ready }) => `${ready}/${target}`)).toEqual(["2/2", "1/2"]);
-    for (let step = 1; step <= 500; step++) {
-      await clock.advance(2000);
-      groups.set("workers", [], { targetSize: step });
-    }
-    expect(model.history("workers")).toHaveLength(240);
-    expect(model.history("workers").at(-1)?.target).toBe(500);
-  });
 });
 
 test("conditions and problems are logged once, and then only when they change", async () => {
