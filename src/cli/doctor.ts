@@ -22,7 +22,8 @@ import type { Reader } from "../doctor/read-cluster.js";
 import { hasFindings, renderReport, type Report } from "../doctor/report.js";
 import { ok, problem, skipped, type Result } from "../doctor/result.js";
 import { systemClock as clock } from "../support/clock.js";
-import { formatDuration, parseDuration } from "../support/duration.js";
+import { startDeadline } from "../support/deadline.js";
+import { parseDuration } from "../support/duration.js";
 import { Redactor } from "../support/redactor.js";
 import { messageOf, plainText } from "../support/text.js";
 import { inspect, type GroupInspection } from "../server/inspect.js";
@@ -107,12 +108,8 @@ function connect(kubernetes: KubernetesConfig): Promise<KubeClient> {
 }
 
 async function examine(config: Config, client: KubeClient | undefined, told: Told, timeoutMs: number): Promise<Report> {
-  const deadline = new AbortController();
-  const { signal } = deadline;
+  const { signal, end } = startDeadline(clock, timeoutMs);
   setMaxListeners(0, signal);
-  const cancel = clock.after(timeoutMs, () =>
-    deadline.abort(new Error(`no answer within ${formatDuration(timeoutMs)}`)),
-  );
   const inspection = inspect(config, client, timeoutMs);
   const facts = inspection.then(({ groups }) => groups.map(factsOf));
   const contact = reach(client && { client, signal });
@@ -122,8 +119,8 @@ async function examine(config: Config, client: KubeClient | undefined, told: Tol
     facts,
     contact.then(({ reader }) => examineRights(config, reader)),
     contact.then(({ reader }) => examinePins(config, reader, facts)),
-    contact.then(({ reader }) => examineAutoscaler(config, told, reader, clock.now())),
-  ]).finally(cancel);
+    contact.then(({ reader }) => examineAutoscaler(config, told, reader, clock.wallTime())),
+  ]).finally(end);
 
   const blind = blindness(reader, nodes);
   return {
@@ -133,7 +130,7 @@ async function examine(config: Config, client: KubeClient | undefined, told: Tol
     cluster: [cluster],
     ...rights,
     templates: blind ?? checkTemplates(groups),
-    machines: blind ?? checkMachines(groups, clock.now()),
+    machines: blind ?? checkMachines(groups, clock.wallTime()),
     ...pins,
     ...autoscaler,
   };

@@ -3,6 +3,7 @@ import { createInterface } from "node:readline/promises";
 import { valueAt, withValues } from "../config/key-path.js";
 import { configFromSource, loadConfig } from "../config/load-config.js";
 import { parseSource } from "../config/source/parse-source.js";
+import { systemClock } from "../support/clock.js";
 import { readText } from "../support/read-text.js";
 import type { GroupConfig } from "../config/types.js";
 import type { StaticAddress } from "../drivers/contract.js";
@@ -157,9 +158,9 @@ function watchProcess(redactor: Redactor): { signal: AbortSignal; cleanUpSignal:
   const [checks, cleanUp] = [new AbortController(), new AbortController()];
   let firstAt = Infinity;
   const interrupt = (): void => {
-    if (Date.now() - firstAt > ECHO_MS) return cleanUp.abort(new Error("the clean-up was interrupted"));
+    if (systemClock.now() - firstAt > ECHO_MS) return cleanUp.abort(new Error("the clean-up was interrupted"));
     if (firstAt !== Infinity) return;
-    firstAt = Date.now();
+    firstAt = systemClock.now();
     print("Interrupted. Interrupt again to skip the clean-up and list what is left.");
     checks.abort(new Error("interrupted"));
   };

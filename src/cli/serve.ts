@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { ConfigError } from "../config/config-error.js";
 import { loadConfig, type LoadOptions } from "../config/load-config.js";
 import type { Config } from "../config/types.js";
 import { systemClock } from "../support/clock.js";
 import { checkCredentialFiles } from "./check-credential-files.js";
 import { dryRun } from "./dry-run.js";
-import { limitHeapGrowth } from "../server/limit-heap-growth.js";
 import { runUntilSignalled } from "../server/run-until-signalled.js";
 import { startService, type Service } from "../server/service.js";
 import { watchFiles, type LastRead } from "../server/watch-files.js";
@@ -22,7 +22,7 @@ export async function serve(flags: ServeFlags): Promise<number> {
   const ended = new AbortController();
   let lastRead: LastRead = { files: [], startedAt: 0 };
   const read = async (options?: LoadOptions): Promise<Config> => {
-    const startedAt = systemClock.now();
+    const startedAt = systemClock.wallTime();
     try {
       const config = await loadConfig(flags.config, options);
       lastRead = { files: config.files, startedAt };
@@ -50,4 +50,13 @@ export async function serve(flags: ServeFlags): Promise<number> {
   } finally {
     ended.abort();
   }
+}
+
+/**
+ * On a machine with plenty of memory, V8 lets the heap grow to four times what is alive before it collects. A list of
+ * pods leaves garbage enough to get there, and a container's limit would have to allow for it. With much less room
+ * than this, a full collection would interrupt the autoscaler's loop every few seconds.
+ */
+function limitHeapGrowth(): void {
+  setFlagsFromString("--heap-growing-percent=35");
 }

@@ -1,3 +1,5 @@
+import { messageOf } from "../support/text.js";
+
 export interface ServeOptions {
   /** The path of a configuration file, or the same as an object. In an object, a driver's `use` may be the driver. */
   readonly config: string | object;
@@ -22,7 +24,7 @@ export async function serve({ config, directory = process.cwd() }: ServeOptions)
   const service = await startService(loaded);
   // Holding on to the Lease would keep a healthy replica from taking over.
   void service.failure.then(async (error) => {
-    service.log.error({ err: error }, "cannot serve");
+    service.log.error({ error: messageOf(error) }, "cannot serve");
     await service.stop();
   });
   return {

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { KubeClient } from "../cluster/api/client.js";
 import { openClusterLink } from "../cluster/nodes/link.js";
 import type { NodeIndex } from "../cluster/types.js";
@@ -9,6 +10,7 @@ import type { Listing } from "../drivers/listing.js";
 import { StoredRecord } from "../groups/runtime/stored-record.js";
 import { previewOf, type Preview } from "../groups/preview.js";
 import { systemClock as clock } from "../support/clock.js";
+import { startDeadline, untilAborted } from "../support/deadline.js";
 import { formatDuration } from "../support/duration.js";
 import { createLogger } from "../support/log.js";
 import { Redactor } from "../support/redactor.js";
@@ -51,19 +53,17 @@ export async function inspect(config: Config, client: KubeClient | undefined, li
   });
   const pods = client && config.kubernetes?.watchPods ? podClient(client, clock) : undefined;
   const snapshot = cluster && snapshotOf(cluster.nodes, Math.min(limitMs, NODES_WAIT_MS));
-  let cancelLimit: (() => void) | undefined;
-  const limit = new Promise<CallFailure>((resolve) => {
-    cancelLimit = clock.after(limitMs, () =>
-      resolve({ status: "failed", code: "timeout", message: `list did not finish within ${formatDuration(limitMs)}` }),
-    );
-  });
+  const limit = startDeadline(clock, limitMs, { message: `list did not finish within ${formatDuration(limitMs)}` });
+  setMaxListeners(0, limit.signal);
 
   async function inspectGroup(group: GroupConfig, driver: GuardedDriver): Promise<GroupInspection> {
     const about = { config: group, kind: driver.kind };
-    const listed = await Promise.race([
-      driver.list({ group: driverGroupOf(owner, group), proceed: () => true }),
-      limit,
-    ]);
+    const call = driver.list({ group: driverGroupOf(owner, group), proceed: () => true });
+    const listed = await untilAborted(call, limit.signal).catch((error: unknown): CallFailure => ({
+      status: "failed",
+      code: "timeout",
+      message: messageOf(error),
+    }));
     // After the listing, so that a machine which a running server has just made is found in its state.
     const ledger = new StoredRecord(storage.store, group.id, driver.kind);
     const stateError = await ledger.load().then(
@@ -84,7 +84,7 @@ export async function inspect(config: Config, client: KubeClient | undefined, li
     const groups = await Promise.all(drivers.configure(config).map((each) => inspectGroup(each.config, each.driver)));
     return { groups, nodes: await snapshot };
   } finally {
-    cancelLimit?.();
+    limit.end();
     cluster?.stop();
     await drivers.close(CLOSE_GRACE_MS);
     await storage.close();

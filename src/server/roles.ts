@@ -2,6 +2,7 @@ import { hostname } from "node:os";
 import type { ClusterConnection } from "../cluster/api/client.js";
 import { electLeader } from "../cluster/leader/leader.js";
 import { formatAddress } from "../support/format-address.js";
+import { SerialQueue } from "../support/serial-queue.js";
 import { startForwarder, type Forwarder } from "../rpc/transport/forwarder.js";
 import { startActiveReplica, type ActiveReplica, type ActiveReplicaOptions } from "./active-replica.js";
 
@@ -39,7 +40,7 @@ export function campaign(
   let stopping = false;
   // Counts the leads that were lost. An active replica never acts again under a later one: another replica may have led between.
   let lead = 0;
-  let switching = Promise.resolve();
+  const switches = new SerialQueue();
 
   const otherLeader = (): string | undefined => {
     const leader = leadership.leaderAddress();
@@ -68,7 +69,7 @@ export function campaign(
     active.reconfigure();
     began(active);
   }
-  const queueSwitch = (): Promise<void> => (switching = switching.then(switchRole).catch(failed));
+  const queueSwitch = (): Promise<void> => switches.run(switchRole).catch(failed);
 
   const onChange = (): void => {
     if (!leadership.isLeader()) lead += 1;

@@ -9,8 +9,11 @@ import { startHttpServer } from "../status/http/http-server.js";
 import { Metrics } from "../status/metrics/metrics.js";
 import { ConfigOutcome } from "../status/resources/config-outcome.js";
 import { systemClock as clock } from "../support/clock.js";
+import { withDeadline } from "../support/deadline.js";
+import { formatDuration } from "../support/duration.js";
 import { createLogger, type Logger } from "../support/log.js";
 import { Redactor } from "../support/redactor.js";
+import { SerialQueue } from "../support/serial-queue.js";
 import { messageOf, plainText } from "../support/text.js";
 import type { Workloads } from "../workloads/types.js";
 import { checkReloadable } from "./check-reloadable.js";
@@ -20,6 +23,10 @@ import type { ActiveReplica } from "./active-replica.js";
 
 // Every NodeGroup repeats it. The log has the whole.
 const LONGEST_REFUSAL = 2000;
+
+// A driver's schema or a file on a dead mount may never answer, and later reloads wait for this one.
+const READ_LIMIT_MS = 60_000;
+const READ_HANGS = `reading it did not finish within ${formatDuration(READ_LIMIT_MS)}`;
 
 export interface ServiceOptions {
   readonly advertiseHost?: string;
@@ -122,10 +129,10 @@ export async function startService(initial: Config, options: ServiceOptions = {}
     throw error;
   }
 
-  let reloading = Promise.resolve();
+  const reloads = new SerialQueue();
   async function reload(read: () => Promise<Config>): Promise<void> {
     try {
-      const next = await read();
+      const next = await withDeadline(clock, READ_LIMIT_MS, read, { message: READ_HANGS });
       if (stopped) return;
       checkReloadable(config, next);
       const changes = changedKeys(config, next);
@@ -149,7 +156,7 @@ export async function startService(initial: Config, options: ServiceOptions = {}
     failure,
     config: () => config,
     active,
-    reload: (read) => (reloading = reloading.then(() => reload(read))),
+    reload: (read) => reloads.run(() => reload(read)),
     stop: () => (stopped ??= stop()),
   };
 }

@@ -91,7 +91,7 @@ export class GroupTracker {
     const { workloads, clock, log } = this.#sources;
     const load = loadOf(workloads.ofGroup(view.config.id), census.allocatable, census.blockers);
     const verdicts = groupVerdicts(view, census, load, { ...watchesOf(this.#sources), pods: this.#podsHealth() });
-    const conditions = stampConditions(verdicts, previous?.conditions ?? [], clock.now());
+    const conditions = stampConditions(verdicts, previous?.conditions ?? [], clock.wallTime());
     logConditionChanges(log, previous?.conditions ?? [], conditions);
     logProblemChanges(log, previous?.problems ?? [], load.problems);
     return {

@@ -41,7 +41,7 @@ export class StatusModel {
   readonly #waiting: WaitingPods;
   readonly #findingListeners: Listeners<[Findings]>;
   readonly #trackers = new Map<string, GroupTracker>();
-  readonly #listeners = new Set<StatusListener>();
+  readonly #listeners: Listeners<[tell: (listener: StatusListener) => void]>;
   readonly #subscriptions: (() => void)[];
   readonly #changedNodes = new Set<string>();
   #cancelNodeBurst: (() => void) | undefined;
@@ -52,6 +52,7 @@ export class StatusModel {
 
   constructor({ groups, ...sources }: Sources & { readonly groups: GroupReader; readonly client?: KubeClient }) {
     this.clock = sources.clock;
+    this.#listeners = new Listeners(sources.log);
     this.#groups = groups;
     this.#sources = { ...sources, groups };
     this.#findingListeners = new Listeners(sources.log);
@@ -129,15 +130,14 @@ export class StatusModel {
 
   /** Listeners are called in the middle of a change, and should only note it. Returns a function that unsubscribes. */
   subscribe(listener: StatusListener): () => void {
-    this.#listeners.add(listener);
-    return () => void this.#listeners.delete(listener);
+    return this.#listeners.add((tell) => tell(listener));
   }
 
   stop(): void {
     for (const unsubscribe of this.#subscriptions) unsubscribe();
     this.#cancelNodeBurst?.();
     this.#waiting.stop();
-    for (const listener of this.#listeners) listener.stopped?.();
+    this.#listeners.notify((listener) => listener.stopped?.());
     this.#listeners.clear();
   }
 
@@ -227,6 +227,6 @@ export class StatusModel {
   }
 
   #notify(groupId?: string): void {
-    for (const listener of this.#listeners) listener.changed(groupId);
+    this.#listeners.notify((listener) => listener.changed(groupId));
   }
 }

@@ -20,6 +20,21 @@ export const systemClock: Clock = {
   },
 };
 
+/** One moment on both clocks, for proof that must expire even while the machine is suspended. */
+export interface Instant {
+  readonly monotonic: number;
+  readonly wall: number;
+}
+
+export function instantOf(clock: Clock): Instant {
+  return { monotonic: clock.now(), wall: clock.wallTime() };
+}
+
+/** The longer of the two answers: the wall clock can be set back, and the monotonic one stands still in a suspend. */
+export function timeSince(clock: Clock, { monotonic, wall }: Instant): number {
+  return Math.max(clock.now() - monotonic, clock.wallTime() - wall);
+}
+
 /** Resolves after the delay, or rejects with the signal's reason. */
 export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {

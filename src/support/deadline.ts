@@ -15,11 +15,11 @@ export interface DeadlineOptions {
 
 export interface Deadline {
   readonly signal: AbortSignal;
-  abort(reason?: unknown): void;
+  readonly abort: (reason?: unknown) => void;
   /** Gives the whole time again, for a limit on silence. */
-  restart(): void;
+  readonly restart: () => void;
   /** Drops the timer and the link to the outer signal, and aborts nothing. Call it in `finally`. */
-  end(): void;
+  readonly end: () => void;
 }
 
 /** A signal that aborts after `limitMs`, which may be Infinity. Where one promise is all the work, use `withDeadline`. */

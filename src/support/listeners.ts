@@ -13,6 +13,10 @@ export class Listeners<Args extends unknown[] = []> {
     return () => void this.#listeners.delete(listener);
   }
 
+  clear(): void {
+    this.#listeners.clear();
+  }
+
   notify(...args: Args): void {
     for (const listener of this.#listeners) {
       try {

@@ -50,7 +50,7 @@ export class Probe {
   readonly #options: ProbeOptions;
   readonly #inFlight = new Set<Promise<unknown>>();
   #nextCallAt = 0;
-  #lastNoteAt = Date.now();
+  #lastNoteAt = systemClock.now();
 
   constructor(options: ProbeOptions) {
     this.#options = options;
@@ -63,8 +63,8 @@ export class Probe {
   /** One attempt. The driver's signal also follows `abort`, but then the call is left to end by itself. */
   async callOnce<T>(run: (context: CallContext) => Promise<T>, scope = this.scope, abort?: AbortSignal): Promise<T> {
     const { callTimeoutMs, requestsPerSecond = Infinity } = this.limits;
-    const waitMs = Math.max(this.#nextCallAt - Date.now(), 0);
-    this.#nextCallAt = Date.now() + waitMs + 1000 / requestsPerSecond;
+    const waitMs = Math.max(this.#nextCallAt - systemClock.now(), 0);
+    this.#nextCallAt = systemClock.now() + waitMs + 1000 / requestsPerSecond;
     if (waitMs > 0) await this.pause(waitMs);
     const { signal } = this;
     signal.throwIfAborted();
@@ -86,14 +86,14 @@ export class Probe {
     scope = this.scope,
     retryForMs = this.limits.settleTimeoutMs,
   ): Promise<T> {
-    const deadline = Date.now() + retryForMs;
+    const deadline = systemClock.now() + retryForMs;
     for (let failures = 1; ; failures++) {
       try {
         return await this.callOnce(run, scope);
       } catch (cause) {
         const code = driverCodeOf(cause);
         const message = `${label} failed${code ? ` with ${code}` : ""}: ${messageOf(cause)}`;
-        if (code !== "unavailable" || Date.now() > deadline) throw new Error(message, { cause });
+        if (code !== "unavailable" || systemClock.now() > deadline) throw new Error(message, { cause });
         const askedMs = Number((cause as { retryAfterMs?: unknown }).retryAfterMs) || 0;
         if (askedMs > this.limits.settleTimeoutMs) throw new Error(message, { cause });
         this.#note(message);
@@ -164,9 +164,9 @@ export class Probe {
     inspect: (listing: Listing) => Pending | undefined | Promise<Pending | undefined>,
     scope = this.scope,
   ): Promise<Listing> {
-    const start = Date.now();
+    const start = systemClock.now();
     for (let round = 1; ; round++) {
-      const waitedMs = Date.now() - start;
+      const waitedMs = systemClock.now() - start;
       const listing = await this.list(scope);
       const pending = await inspect(listing);
       if (!pending) return listing;
@@ -210,8 +210,8 @@ export class Probe {
   }
 
   #note(message: string): void {
-    if (Date.now() - this.#lastNoteAt < WAITING_NOTE_INTERVAL_MS) return;
-    this.#lastNoteAt = Date.now();
+    if (systemClock.now() - this.#lastNoteAt < WAITING_NOTE_INTERVAL_MS) return;
+    this.#lastNoteAt = systemClock.now();
     this.#options.onWaiting(message);
   }
 }

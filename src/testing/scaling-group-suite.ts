@@ -1,5 +1,6 @@
 import type { Machine, MachineRef, ScalingGroupBackend } from "../drivers/contract.js";
 import type { Listing } from "../drivers/listing.js";
+import { systemClock } from "../support/clock.js";
 import { messageOf, plural } from "../support/text.js";
 import {
   completeListingCheck,
@@ -161,9 +162,9 @@ export function scalingGroupSuite(probe: Probe, backend: ScalingGroupBackend, co
       remedy: "Pass `signal` to every request, program and wait.",
       async run() {
         // It asks for the size that the group has, but must not land after the delete below.
-        const start = Date.now();
+        const start = systemClock.now();
         await resize(SIZE);
-        const resizeMs = Date.now() - start;
+        const resizeMs = systemClock.now() - start;
         await probe.callAborted("resize", (context) => backend.resize(SIZE, context), 1);
         await probe.pause(resizeMs * 2);
         await resize(SIZE);

@@ -27,7 +27,7 @@ class DemoWorkloads extends WorkloadAggregator {
   constructor(clock: Clock) {
     super({ clock });
     this.#clock = clock;
-    this.#startedAt = clock.now();
+    this.#startedAt = clock.wallTime();
     this.#cancelFlip = clock.after(FLIP_MS, () => this.#flip());
     this.budgetChanged(undefined, slimBudget(DEMO_BUDGET));
     this.#placePods();
@@ -37,7 +37,7 @@ class DemoWorkloads extends WorkloadAggregator {
     super.assignNodes(groupId, nodeNames);
     const known = this.#arrivals.get(groupId);
     if (nodeNames.length === (known?.size ?? 0) && nodeNames.every((name) => known?.has(name))) return;
-    const arrivals = nodeNames.map((name) => [name, known?.get(name) ?? this.#clock.now()] as const);
+    const arrivals = nodeNames.map((name) => [name, known?.get(name) ?? this.#clock.wallTime()] as const);
     this.#arrivals.set(groupId, new Map(arrivals.sort(([, a], [, b]) => a - b)));
     this.#troubledGroupId ??= groupId;
     this.#placePods();
@@ -59,7 +59,7 @@ class DemoWorkloads extends WorkloadAggregator {
     this.#pods = new Map();
     for (const wanted of this.#wantedPods()) {
       const pod = demoPod(wanted);
-      this.#pods.set(`${pod.metadata.namespace}/${pod.metadata.name}`, slimPod(pod, this.#clock.now()));
+      this.#pods.set(`${pod.metadata.namespace}/${pod.metadata.name}`, slimPod(pod, this.#clock.wallTime()));
     }
     for (const key of new Set([...before.keys(), ...this.#pods.keys()]))
       this.podChanged(key, before.get(key), this.#pods.get(key));

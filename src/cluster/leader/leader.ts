@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { sleep, type Clock } from "../../support/clock.js";
+import { instantOf, sleep, timeSince, type Clock, type Instant } from "../../support/clock.js";
 import type { Logger } from "../../support/log.js";
 import { messageOf } from "../../support/text.js";
 import type { KubeClient, KubeRequest } from "../api/client.js";
@@ -25,8 +25,6 @@ export interface LeaderOptions {
   /** Where standbys can reach this replica while it leads. */
   readonly address?: string;
   readonly clock: Clock;
-  /** Milliseconds on a clock that nobody can set. `performance.now` by default. */
-  readonly monotonicNow?: () => number;
   readonly log: Logger;
   /** `isLeader()` or `leaderAddress()` has changed. Not called after `stop()`. */
   onChange(): void;
@@ -48,7 +46,6 @@ export function electLeader(options: LeaderOptions): Leadership {
 
 class Election implements Leadership {
   readonly #options: LeaderOptions;
-  readonly #monotonicNow: () => number;
   readonly #holder: string;
   readonly #blank: Lease;
   readonly #stopping = new AbortController();
@@ -57,7 +54,7 @@ class Election implements Leadership {
   /** The Lease as last seen, and since when (monotonic) it has been so. */
   #seen: { readonly lease: Lease; readonly since: number } | undefined;
   /** When the last renewal that succeeded was sent. */
-  #renewed: { readonly wall: number; readonly monotonic: number } | undefined;
+  #renewed: Instant | undefined;
   #announced: { readonly leading: boolean; readonly address?: string } = { leading: false };
   #cancelDeadline: (() => void) | undefined;
   #failing = false;
@@ -65,7 +62,6 @@ class Election implements Leadership {
 
   constructor(options: LeaderOptions) {
     this.#options = options;
-    this.#monotonicNow = options.monotonicNow ?? (() => performance.now());
     this.#holder = `${options.identity}_${randomBytes(4).toString("hex")}`;
     this.#blank = newLease(options.clusterName);
     this.#campaign = this.#run();
@@ -86,18 +82,16 @@ class Election implements Leadership {
     return (this.#stopped ??= this.#release());
   }
 
-  /** The wall clock can be set back, and the monotonic one stands still while the machine is suspended. */
   #leadLeftMs(): number {
     if (!this.#renewed || this.#stopping.signal.aborted) return 0;
-    const { wall, monotonic } = this.#renewed;
-    return LEAD_FOR_MS - Math.max(this.#options.clock.now() - wall, this.#monotonicNow() - monotonic);
+    return LEAD_FOR_MS - timeSince(this.#options.clock, this.#renewed);
   }
 
   #anotherLeads(): boolean {
     if (!this.#seen) return false;
     const { holderIdentity, leaseDurationSeconds = 0 } = this.#seen.lease.spec ?? {};
     if (!holderIdentity || holderIdentity === this.#holder) return false;
-    return this.#monotonicNow() - this.#seen.since < Math.max(leaseDurationSeconds, LEASE_SECONDS) * 1000;
+    return this.#options.clock.now() - this.#seen.since < Math.max(leaseDurationSeconds, LEASE_SECONDS) * 1000;
   }
 
   async #run(): Promise<void> {
@@ -109,7 +103,7 @@ class Election implements Leadership {
         if (this.#failing) log.info("the Lease can be used again");
         this.#failing = false;
       } catch (error) {
-        if (!this.#failing && !signal.aborted) log.warn({ cause: messageOf(error) }, "cannot use the Lease");
+        if (!this.#failing && !signal.aborted) log.warn({ error: messageOf(error) }, "cannot use the Lease");
         this.#failing = true;
       }
       this.#announce();
@@ -144,7 +138,7 @@ class Election implements Leadership {
   async #claim(lease: Lease): Promise<boolean> {
     const { clock, address } = this.#options;
     // Nobody can have seen the renewal before it was sent, so nobody's wait starts earlier than this.
-    const sent = { wall: clock.now(), monotonic: this.#monotonicNow() };
+    const sent = instantOf(clock);
     const method = lease === this.#blank ? "POST" : "PUT";
     try {
       this.#see(await this.#call(method, heldLease(lease, this.#holder, address, sent.wall)));
@@ -159,7 +153,7 @@ class Election implements Leadership {
   }
 
   #see(lease: Lease): void {
-    this.#seen = { lease, since: this.#monotonicNow() };
+    this.#seen = { lease, since: this.#options.clock.now() };
   }
 
   /** The holder of a deleted Lease may not know yet, so it is waited out as if it had just been renewed. */
@@ -184,7 +178,7 @@ class Election implements Leadership {
     try {
       this.#options.onChange();
     } catch (error) {
-      log.error({ cause: messageOf(error) }, "the handler of a change of leader failed");
+      log.error({ error: messageOf(error) }, "the handler of a change of leader failed");
     }
   }
 
@@ -199,7 +193,7 @@ class Election implements Leadership {
         if (lease?.spec?.holderIdentity === this.#holder) await this.#call("PUT", releasedLease(lease));
       });
     } catch (error) {
-      if (this.#renewed) log.warn({ cause: messageOf(error) }, "cannot release the Lease; it will expire");
+      if (this.#renewed) log.warn({ error: messageOf(error) }, "cannot release the Lease; it will expire");
     } finally {
       cancel();
     }

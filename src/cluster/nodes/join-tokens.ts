@@ -83,7 +83,7 @@ export class BootstrapTokens implements JoinTokens {
           description: `Lets ${member} join. Made by kubellows.`,
           "token-id": id,
           "token-secret": secretPart,
-          expiration: new Date(clock.now() + config.ttlMs).toISOString().replace(/\.\d+/, ""),
+          expiration: new Date(clock.wallTime() + config.ttlMs).toISOString().replace(/\.\d+/, ""),
           "usage-bootstrap-authentication": "true",
           "usage-bootstrap-signing": "true",
           ...(config.groups.length > 0 ? { "auth-extra-groups": config.groups.join(",") } : {}),

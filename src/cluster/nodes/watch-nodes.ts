@@ -1,6 +1,6 @@
 import type { Clock } from "../../support/clock.js";
+import { Listeners } from "../../support/listeners.js";
 import type { Logger } from "../../support/log.js";
-import { messageOf } from "../../support/text.js";
 import type { KubeClient } from "../api/client.js";
 import { nodeRecordOf, NODES_PATH } from "./node-record.js";
 import type { NodeIndex, NodeListener, NodeRecord } from "../types.js";
@@ -13,24 +13,14 @@ export function watchNodes(options: { client: KubeClient; clock: Clock; log: Log
   const byName = new Map<string, NodeRecord>();
   const byProviderId = new Map<string, readonly NodeRecord[]>();
   const bySystemUuid = new Map<string, readonly NodeRecord[]>();
-  const listeners = new Set<NodeListener>();
-
-  function tellListeners(tell: (listener: NodeListener) => void): void {
-    for (const listener of listeners) {
-      try {
-        tell(listener);
-      } catch (error) {
-        options.log.error({ cause: messageOf(error) }, "a Node listener failed");
-      }
-    }
-  }
+  const listeners = new Listeners<[tell: (listener: NodeListener) => void]>(options.log);
 
   function apply(name: string, before: NodeRecord | undefined, after: NodeRecord | undefined): void {
     if (after) byName.set(name, after);
     else byName.delete(name);
     reindex(byProviderId, "providerId", before, after);
     reindex(bySystemUuid, "systemUuid", before, after);
-    tellListeners((listener) => listener.changed(before, after));
+    listeners.notify((listener) => listener.changed(before, after));
   }
 
   const watch = watchResource({
@@ -43,7 +33,7 @@ export function watchNodes(options: { client: KubeClient; clock: Clock; log: Log
       if (replaced) apply(name, before, undefined);
       apply(name, replaced ? undefined : before, after);
     },
-    onHealth: () => tellListeners((listener) => listener.healthChanged()),
+    onHealth: () => listeners.notify((listener) => listener.healthChanged()),
   });
 
   return {
@@ -54,10 +44,7 @@ export function watchNodes(options: { client: KubeClient; clock: Clock; log: Log
     byName: (name) => byName.get(name),
     byProviderId: (providerId) => byProviderId.get(providerId) ?? NONE,
     bySystemUuid: (systemUuid) => bySystemUuid.get(systemUuid.toLowerCase()) ?? NONE,
-    subscribe(listener) {
-      listeners.add(listener);
-      return () => void listeners.delete(listener);
-    },
+    subscribe: (listener) => listeners.add((tell) => tell(listener)),
     stop: () => watch.stop(),
   };
 }

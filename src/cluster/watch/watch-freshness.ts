@@ -1,4 +1,4 @@
-import type { Clock } from "../../support/clock.js";
+import { instantOf, timeSince, type Clock, type Instant } from "../../support/clock.js";
 import { formatDuration } from "../../support/duration.js";
 import type { WatchHealth } from "../types.js";
 
@@ -20,7 +20,7 @@ export class WatchFreshness {
   #health: WatchHealth;
   #synced = false;
   #reported = false;
-  #provenAt = 0;
+  #provenAt: Instant = { monotonic: -Infinity, wall: -Infinity };
   #cancelTimer: (() => void) | undefined;
 
   constructor(clock: Clock, path: string, onChange: (health: WatchHealth) => void) {
@@ -41,17 +41,17 @@ export class WatchFreshness {
   }
 
   /** The records were complete at that time. */
-  prove(asOf: number): void {
+  prove(asOf: Instant): void {
     this.#synced = true;
     if (!this.#isRecent(asOf)) return;
-    if (!this.#isRecent(this.#provenAt) || asOf > this.#provenAt) this.#provenAt = asOf;
+    if (!this.#isRecent(this.#provenAt) || asOf.monotonic > this.#provenAt.monotonic) this.#provenAt = asOf;
     this.#armTimer();
     this.#set(FRESH);
   }
 
   /** An event keeps a watch fresh, but cannot make it so: it may be the first of a long backlog. */
   extend(): void {
-    if (this.health === FRESH) this.#provenAt = this.#clock.now();
+    if (this.health === FRESH) this.#provenAt = instantOf(this.#clock);
   }
 
   fail(message: string, forbidden: boolean): void {
@@ -63,14 +63,13 @@ export class WatchFreshness {
     this.#health = { state: "off", message: "the watch was stopped" };
   }
 
-  // Absolute, so that setting the clock back does not prolong old proof.
-  #isRecent(time: number): boolean {
-    return Math.abs(this.#clock.now() - time) < FRESH_FOR_MS;
+  #isRecent(proof: Instant): boolean {
+    return timeSince(this.#clock, proof) < FRESH_FOR_MS;
   }
 
   #armTimer(): void {
     this.#cancelTimer?.();
-    this.#cancelTimer = this.#clock.after(this.#provenAt + FRESH_FOR_MS - this.#clock.now(), () => {
+    this.#cancelTimer = this.#clock.after(FRESH_FOR_MS - timeSince(this.#clock, this.#provenAt), () => {
       if (this.health === FRESH) this.#armTimer();
       else this.#set(this.health);
     });

@@ -1,5 +1,6 @@
 import { setImmediate } from "node:timers/promises";
-import { sleep, type Clock } from "../../support/clock.js";
+import { instantOf, sleep, type Clock, type Instant } from "../../support/clock.js";
+import { startDeadline } from "../../support/deadline.js";
 import type { KubeClient, Query } from "../api/client.js";
 
 // A quiet stream looks like a dead one, and bookmarks come a minute apart. So each round of watching is short: opening
@@ -27,7 +28,7 @@ export interface RoundListener {
   /** One event's JSON. Throwing ends the round. */
   line(line: string): void;
   /** The stream has held long enough to prove that nothing from before `openedAt` is missing. */
-  settled(openedAt: number): void;
+  settled(openedAt: Instant): void;
 }
 
 /** Reads the events after `version`, until the server ends the stream or falls silent. */
@@ -38,20 +39,16 @@ export async function watchOneRound(
   listener: RoundListener,
 ): Promise<void> {
   stopped.throwIfAborted();
-  const round = new AbortController();
-  const abort = (): void => round.abort();
-  stopped.addEventListener("abort", abort);
-  let cancelSilence = clock.after(SILENCE_MS, abort);
+  const round = startDeadline(clock, SILENCE_MS, { signal: stopped });
   let cancelSettle: (() => void) | undefined;
   let partialLine = "";
 
   const onOpen = (): void => {
-    const openedAt = clock.now();
+    const openedAt = instantOf(clock);
     cancelSettle = clock.after(SETTLE_MS, () => listener.settled(openedAt));
   };
   const onText = async (text: string): Promise<void> => {
-    cancelSilence();
-    cancelSilence = clock.after(SILENCE_MS, abort);
+    round.restart();
     const lines = (partialLine + text).split("\n");
     partialLine = lines.pop() ?? "";
     for (const line of lines) if (line.trim() !== "") listener.line(line);
@@ -78,8 +75,7 @@ export async function watchOneRound(
   } catch (error) {
     if (!round.signal.aborted) throw error;
   } finally {
-    cancelSilence();
+    round.end();
     cancelSettle?.();
-    stopped.removeEventListener("abort", abort);
   }
 }

@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import { backoffMs, sleep } from "../../support/clock.js";
+import { backoffMs, instantOf, sleep } from "../../support/clock.js";
 import { messageOf, plainText } from "../../support/text.js";
 import type { Query } from "../api/client.js";
 import { hasStatus, KubeError } from "../api/kube-error.js";
@@ -71,7 +71,7 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
     this.#options = options;
     this.#freshness = new WatchFreshness(clock, path, (health) => {
       if (health.state === "fresh") log.info({ path, objects: this.records.size }, "the watch is up to date");
-      else log.warn({ path, state: health.state, cause: health.message }, "the watch is not up to date");
+      else log.warn({ path, state: health.state, error: health.message }, "the watch is not up to date");
       this.#guarded(() => options.onHealth());
     });
     void this.#run();
@@ -106,7 +106,7 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
 
   /** Updates the records in place, so that a second list costs no second copy. */
   async #list(): Promise<void> {
-    const startedAt = this.#options.clock.now();
+    const startedAt = instantOf(this.#options.clock);
     const unseen = new Set(this.records.keys());
     let metadata: Page["metadata"] | undefined;
     do metadata = await this.#listPage(metadata?.continue, unseen);
@@ -225,7 +225,7 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
       const cause = messageOf(error);
       if (cause === this.#lastHandlerError) return;
       this.#lastHandlerError = cause;
-      this.#options.log.error({ path: this.#options.path, cause }, "a watch handler failed");
+      this.#options.log.error({ path: this.#options.path, error: cause }, "a watch handler failed");
     }
   }
 

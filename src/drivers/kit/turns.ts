@@ -1,3 +1,5 @@
+import { untilAborted } from "../../support/deadline.js";
+
 /** Runs the jobs of one key one after another, in the order of arrival. */
 export class Turns {
   readonly #last = new Map<string, Promise<unknown>>();
@@ -6,14 +8,7 @@ export class Turns {
   async take<T>(key: string, signal: AbortSignal, job: () => Promise<T>): Promise<T> {
     signal.throwIfAborted();
     const previous = this.#last.get(key) ?? Promise.resolve();
-    const result = new Promise<void>((resolve, reject) => {
-      const abort = (): void => reject(signal.reason as Error);
-      signal.addEventListener("abort", abort, { once: true });
-      void previous.then(() => {
-        signal.removeEventListener("abort", abort);
-        resolve();
-      });
-    }).then(job);
+    const result = untilAborted(previous, signal).then(job);
     const last = Promise.allSettled([previous, result]).then(() => {
       if (this.#last.get(key) === last) this.#last.delete(key);
     });

@@ -21,14 +21,14 @@ export async function followCertificates(paths: TlsConfig, clock: Clock, log: Lo
   let current = await readCertificateSet(paths);
   let expiresAt = checkCertificateSet(current, paths);
   let lastProblem: string | undefined;
-  if (expiresAt <= clock.now()) log.warn({ file: paths.cert }, "the server's certificate has expired");
+  if (expiresAt <= clock.wallTime()) log.warn({ file: paths.cert }, "the server's certificate has expired");
 
   async function reload(): Promise<void> {
     try {
       const next = await readCertificateSet(paths);
       if (!isDeepStrictEqual(next, current)) {
         const nextExpiresAt = checkCertificateSet(next, paths);
-        if (nextExpiresAt <= clock.now() && nextExpiresAt < expiresAt) {
+        if (nextExpiresAt <= clock.wallTime() && nextExpiresAt < expiresAt) {
           throw new Error(`server.tls.cert (${paths.cert}) has expired`);
         }
         current = next;

@@ -181,7 +181,7 @@ export class ResourceSync {
     return this.#members.converge(name, {
       labels: ownerLabels(this.#options.clusterName, groupId),
       controller: { apiVersion: STATUS_API_VERSION, kind: "NodeGroup", name: groupId, uid, controller: true },
-      status: groupMemberStatus(groupId, member, watches, stored?.status, this.#options.clock.now()),
+      status: groupMemberStatus(groupId, member, watches, stored?.status, this.#options.clock.wallTime()),
     });
   }
 
@@ -202,7 +202,7 @@ export class ResourceSync {
 
   #raise(groupId: string, name: string, reason: string, message: string): void {
     const { client, clock, clusterName, namespace } = this.#options;
-    const event = { reason, message, labels: ownerLabels(clusterName, groupId), time: timestamp(clock.now()) };
+    const event = { reason, message, labels: ownerLabels(clusterName, groupId), time: timestamp(clock.wallTime()) };
     const key = `${groupId}/${name}/${reason}`;
     if (this.#unsentEvents.has(key)) return;
     this.#unsentEvents.add(key);

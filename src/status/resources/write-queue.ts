@@ -100,7 +100,7 @@ export class WriteQueue {
     // A conflict only means that the watch is a moment behind.
     if (!this.#warned && !hasStatus(error, 409)) {
       this.#warned = true;
-      log.warn({ cause: messageOf(error) }, "cannot write status to the cluster; retrying");
+      log.warn({ error: messageOf(error) }, "cannot write status to the cluster; retrying");
     }
     this.#failed.set(key, entry);
     this.#cancelRetry ??= clock.after(backoffMs(++this.#retries, FIRST_RETRY_MS, LONGEST_RETRY_MS), () => {

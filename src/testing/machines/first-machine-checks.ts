@@ -1,4 +1,5 @@
 import type { Machine } from "../../drivers/contract.js";
+import { systemClock } from "../../support/clock.js";
 import { formatDuration } from "../../support/duration.js";
 import { messageOf } from "../../support/text.js";
 import { namesOf, pendingRunning } from "../expectations.js";
@@ -37,12 +38,12 @@ export function firstMachineChecks(run: MachinesRun): Check[] {
         "still starting. If the backend's listings lag, raise the driver's listLag.",
       async run() {
         seen.push(await machines.create(first));
-        const createdAt = Date.now();
+        const createdAt = systemClock.now();
         await probe.outwaitLag();
         if (named(await probe.list(), first).length > 0) return;
         await awaitListed(run, first);
         // Or stale listings would hide what the later checks look for.
-        probe.seenLagMs = Date.now() - createdAt;
+        probe.seenLagMs = systemClock.now() - createdAt;
         throw new MissingSafeguard(`${first} took longer than ${formatDuration(probe.limits.listLagMs)} to be listed`);
       },
     },

@@ -1,5 +1,6 @@
 import type { CallContext, MachineRef, MachinesBackend, StaticAddress } from "../../drivers/contract.js";
 import { driverCodeOf } from "../../drivers/driver-error.js";
+import { systemClock } from "../../support/clock.js";
 import { messageOf } from "../../support/text.js";
 import { pendingGone } from "../expectations.js";
 import { named, type Probe, type Scope } from "../probe.js";
@@ -61,14 +62,14 @@ export class TestMachines {
     this.#attempts.push(attempt);
     const address = this.addressOf(name);
     const request = { name, userData: this.#input.userData, ...(address && { address }) };
-    const start = Date.now();
+    const start = systemClock.now();
     try {
       const id: unknown = (await this.#backend.create(request, context))?.id;
       if (typeof id === "string") attempt.id = id || undefined;
       else if (id !== undefined && id !== null)
         throw new Error(`it returned an id that is a ${typeof id}, not a string`);
       attempt.answered = true;
-      this.createMs = Math.max(this.createMs, Date.now() - start);
+      this.createMs = Math.max(this.createMs, systemClock.now() - start);
       return { name, id: attempt.id };
     } catch (error) {
       const code = driverCodeOf(error);

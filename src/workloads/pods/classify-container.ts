@@ -6,7 +6,6 @@ import {
   type ContainerState,
   type Exit,
 } from "./container-state.js";
-import type { Finding } from "./finding.js";
 import type { Moment } from "./moment.js";
 import type { PodState } from "./pod-state.js";
 import type { Severity } from "../types.js";
@@ -16,6 +15,15 @@ const RECOVERY_MARGIN_MS = 10_000;
 
 const ORDINARY_WAITS = new Set(["", "ContainerCreating", "PodInitializing"]);
 const START_ERRORS = /^(?:CreateContainerError|RunContainerError|\w+HookError)$/;
+
+/** One thing that is the matter with one pod. */
+export interface Finding {
+  readonly class: string;
+  readonly severity: Severity;
+  /** Empty when the cause is the pod's as a whole. */
+  readonly container: string;
+  readonly message: string;
+}
 
 /** What keeps one container of a live pod from running, if anything does. */
 export function classifyContainer(container: ContainerState, pod: PodState, moment: Moment): Finding | undefined {

@@ -1,6 +1,5 @@
-import { classifyContainer, describeExit } from "./classify-container.js";
+import { classifyContainer, describeExit, type Finding } from "./classify-container.js";
 import { RESTART_MEMORY_MS } from "./container-state.js";
-import type { Finding } from "./finding.js";
 import type { Moment } from "./moment.js";
 import { isFinished, type Deletion, type PodState } from "./pod-state.js";
 import type { Severity } from "../types.js";

@@ -233,7 +233,7 @@ export class WorkloadAggregator implements Workloads {
 
   #update(place: Place): void {
     this.#outdated.delete(place);
-    const moment = new Moment(this.#clock.now());
+    const moment = new Moment(this.#clock.wallTime());
     const before = place.summary;
     place.summary = reuseSummary(before, this.#summarise(place, moment));
     for (const group of place.groups) this.#contribute(group, place, before, place.summary);

@@ -44,12 +44,12 @@ export class Deadlines<Item> {
     if (at === this.#timer?.at) return;
     this.#timer?.cancel();
     this.#timer =
-      at === undefined ? undefined : { at, cancel: this.#clock.after(at - this.#clock.now(), () => this.#fire()) };
+      at === undefined ? undefined : { at, cancel: this.#clock.after(at - this.#clock.wallTime(), () => this.#fire()) };
   }
 
   #fire(): void {
     this.#timer = undefined;
-    const now = this.#clock.now();
+    const now = this.#clock.wallTime();
     for (let first = this.#heap[0]; first && first.at <= now; first = this.#heap[0]) {
       this.#remove(first);
       this.#onDue(first.item);

@@ -26,7 +26,7 @@ export function feedAggregator(aggregator: WorkloadAggregator, unwell: UnwellPod
     ...link,
     path: "/api/v1/pods",
     gatherMs: GATHER_MS,
-    slim: (pod) => slimPod(pod, link.clock.now()),
+    slim: (pod) => slimPod(pod, link.clock.wallTime()),
     equal: samePod,
     onChange(key, before, after) {
       aggregator.podChanged(key, before, after);

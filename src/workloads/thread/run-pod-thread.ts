@@ -108,7 +108,7 @@ export function runPodThread(options: PodThreadOptions, listener: PodThreadListe
     cancelTimer?.();
     current = undefined;
     giveUpOnAnswers();
-    log.error({ cause }, "the thread that watches pods failed");
+    log.error({ error: cause }, "the thread that watches pods failed");
     listener.failed(cause);
     cancelTimer = clock.after(backoffMs(++failures, FIRST_RESTART_MS, LONGEST_RESTART_MS), () => {
       start();

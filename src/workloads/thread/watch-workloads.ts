@@ -1,4 +1,4 @@
-import { messageOf } from "../../support/text.js";
+import { Listeners } from "../../support/listeners.js";
 import { WorkloadMirror } from "./mirror.js";
 import type { WorkloadChange, Workloads } from "../types.js";
 import { NOT_LISTED } from "./messages.js";
@@ -20,7 +20,7 @@ export type PodWatch = Workloads & PodIndex & Pick<PodThread, "ask" | "stop">;
  */
 export function watchWorkloads(options: WatchWorkloadsOptions): PodWatch {
   const { nodes, log } = options;
-  const listeners = new Set<(change: WorkloadChange) => void>();
+  const listeners = new Listeners<[WorkloadChange]>(log);
   const assigned = new Map<string, readonly string[]>();
   let unsent = new Map<string, readonly string[]>();
   let sending: NodeJS.Immediate | undefined;
@@ -31,7 +31,7 @@ export function watchWorkloads(options: WatchWorkloadsOptions): PodWatch {
   const thread = runPodThread(options, {
     reported(report) {
       for (const groupId of report.groups.keys()) awaited.delete(groupId);
-      tell(mirror.apply(report));
+      listeners.notify(mirror.apply(report));
     },
     stalled(stalled) {
       isStalled = stalled;
@@ -39,7 +39,7 @@ export function watchWorkloads(options: WatchWorkloadsOptions): PodWatch {
     },
     failed(cause) {
       mirror = new WorkloadMirror({ state: "unsynced", message: `the thread that watches pods failed: ${cause}` });
-      tell({ groupIds: new Set(assigned.keys()), unscheduled: true, waiting: true, health: true });
+      listeners.notify({ groupIds: new Set(assigned.keys()), unscheduled: true, waiting: true, health: true });
     },
     restarted() {
       unsent = new Map(assigned);
@@ -48,19 +48,8 @@ export function watchWorkloads(options: WatchWorkloadsOptions): PodWatch {
     },
   });
 
-  function tell(change: WorkloadChange): void {
-    for (const listener of listeners) {
-      // An exception in a message handler would end the process, and scaling with it.
-      try {
-        listener(change);
-      } catch (error) {
-        log.error({ cause: messageOf(error) }, "a listener for workloads failed");
-      }
-    }
-  }
-
   function tellOfHealth(): void {
-    tell({ groupIds: new Set(), unscheduled: false, health: true });
+    listeners.notify({ groupIds: new Set(), unscheduled: false, health: true });
   }
 
   // A Node that says NotReady still reports its pods. A missing one is gone only if the index is fresh.
@@ -121,10 +110,7 @@ export function watchWorkloads(options: WatchWorkloadsOptions): PodWatch {
       return pods;
     },
     ask: (name, ...args) => thread.ask(name, ...args),
-    subscribe(listener) {
-      listeners.add(listener);
-      return () => void listeners.delete(listener);
-    },
+    subscribe: (listener) => listeners.add(listener),
     stop() {
       unsubscribe();
       thread.stop();

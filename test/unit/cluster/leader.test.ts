@@ -57,8 +57,11 @@ async function start(identity: string, wallMs = 0) {
     clusterName: "prod",
     identity,
     address: `${identity}:8086`,
-    clock: { now: () => clock.now() + faults.wallMs, after: (delayMs, callback) => clock.after(delayMs, callback) },
-    monotonicNow: () => clock.now() + faults.monotonicMs,
+    clock: {
+      now: () => clock.now() + faults.monotonicMs,
+      wallTime: () => clock.now() + faults.wallMs,
+      after: (delayMs, callback) => clock.after(delayMs, callback),
+    },
     log,
     onChange: () => void changes.push([replica.isLeader(), replica.leaderAddress()]),
   });
@@ -195,7 +198,7 @@ test("another owner's Lease is not touched, and the log names the owner", async 
   api.put(LEASES, { metadata: { name: NAME, labels: { "kubellows.dev/owner": "test" } } });
   const a = await start("a");
   await pass(20_000);
-  expect(a.lines).toMatchObject([{ cause: `Lease ops/${NAME} belongs to the kubellows with clusterName test` }]);
+  expect(a.lines).toMatchObject([{ error: `Lease ops/${NAME} belongs to the kubellows with clusterName test` }]);
   await a.stop();
   expect([a.changes, api.writes]).toEqual([[], []]);
 });

@@ -120,7 +120,7 @@ describe("writing only on change", () => {
     api.beforeWrite = () => {};
     expect(await writes(60_000)).toEqual(["PUT nodegroups/workers/status"]);
     expect(stored(WORKERS, "WorkloadsHealthy")?.status).toBe("False");
-    expect(lines.filter(({ cause }) => cause === "503 away")).toHaveLength(1);
+    expect(lines.filter(({ error }) => error === "503 away")).toHaveLength(1);
   });
 
   test("a change during a write is written after it", async () => {

@@ -136,7 +136,7 @@ describe("watching workloads", () => {
     });
     const cause = `GET ${PODS}: cannot get credentials: logged out`;
     await eventually(() => expect(workloads.health).toEqual({ state: "unsynced", message: cause }));
-    expect(lines).toContainEqual(expect.objectContaining({ level: "warn", path: PODS, cause }));
+    expect(lines).toContainEqual(expect.objectContaining({ level: "warn", path: PODS, error: cause }));
     token = "Bearer abc";
     await shows(["CrashLoop"]);
     expect(api.calls.find(({ path }) => path === PODS)?.headers.authorization).toBe(token);
@@ -151,7 +151,7 @@ describe("watching workloads", () => {
     await workers[0]?.terminate();
     expect(workloads.health).toEqual({ state: "unsynced", message: "the thread that watches pods failed: it exited" });
     expect([workloads.ofGroup("workers").problems, changed]).toEqual([[], new Set(["workers"])]);
-    expect(lines).toContainEqual(expect.objectContaining({ level: "error", cause: "it exited" }));
+    expect(lines).toContainEqual(expect.objectContaining({ level: "error", error: "it exited" }));
 
     await clock.advance(1000);
     await shows(["NodeLost"]);
@@ -213,7 +213,7 @@ describe("watching workloads", () => {
       throw new Error("broken view");
     });
     await eventually(() =>
-      expect(lines).toContainEqual(expect.objectContaining({ level: "error", cause: "broken view" })),
+      expect(lines).toContainEqual(expect.objectContaining({ level: "error", error: "broken view" })),
     );
   });
 });

@@ -17,7 +17,7 @@ export function startKubelets(
   const onError = (error: unknown): void => {
     if (clock.now() - warnedAt < WARNING_INTERVAL_MS) return;
     warnedAt = clock.now();
-    log.warn({ cause: messageOf(error) }, "a simulated kubelet's call failed, and will be retried");
+    log.warn({ error: messageOf(error) }, "a simulated kubelet's call failed, and will be retried");
   };
   // A watch calls only methods that a driver's log has too.
   const context = { ...given, log: log as Logger, onError };

@@ -1,4 +1,5 @@
 import { backoffMs, type Clock } from "../../../support/clock.js";
+import { startDeadline } from "../../../support/deadline.js";
 import { formatDuration } from "../../../support/duration.js";
 import { Turns } from "../turns.js";
 import { LoginRefused, type PowerSwitch } from "./power-switch.js";
@@ -25,13 +26,9 @@ export class HostLink {
   use<T>(signal: AbortSignal, call: (powerSwitch: PowerSwitch, signal: AbortSignal) => Promise<T>): Promise<T> {
     return this.#turns.take("", signal, async () => {
       if (this.#refusal && this.clock.now() < this.#refusal.until) throw this.#refusal.error;
-      const limit = new AbortController();
-      const abort = (): void => limit.abort(signal.reason);
       signal.throwIfAborted();
-      signal.addEventListener("abort", abort);
-      const cancel = this.clock.after(this.timeoutMs, () =>
-        limit.abort(new Error(`no answer within ${formatDuration(this.timeoutMs)} (hostTimeout)`)),
-      );
+      const message = `no answer within ${formatDuration(this.timeoutMs)} (hostTimeout)`;
+      const limit = startDeadline(this.clock, this.timeoutMs, { signal, message });
       try {
         const result = await call(this.powerSwitch, limit.signal);
         this.#refusal = undefined;
@@ -44,8 +41,7 @@ export class HostLink {
         }
         throw error;
       } finally {
-        cancel();
-        signal.removeEventListener("abort", abort);
+        limit.end();
       }
     });
   }

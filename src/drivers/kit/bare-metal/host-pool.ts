@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import { systemClock, type Clock } from "../../../support/clock.js";
+import { withDeadline } from "../../../support/deadline.js";
 import { messageOf, plainText, plural } from "../../../support/text.js";
 import { CallLimiter } from "../call-limiter.js";
 import type { CallContext, DriverLog, Machine, MachineRef, PoolBackend } from "../../contract.js";
@@ -123,10 +124,7 @@ export class HostPool<Host extends PoolHost> implements PoolBackend<PoolMachine<
   #retry(entry: Entry<Host>, failed: Machine): Promise<Machine> {
     entry.retry ??= this.#read(entry, this.#retries, this.#closing.signal).finally(() => (entry.retry = undefined));
     const { retry } = entry;
-    return new Promise((resolve) => {
-      const cancel = this.clock.after(PATIENCE_WITH_FAILING_HOST_MS, () => resolve(failed));
-      void retry.then(resolve).finally(cancel);
-    });
+    return withDeadline(this.clock, PATIENCE_WITH_FAILING_HOST_MS, () => retry).catch(() => failed);
   }
 
   #logChange({ name, error }: Machine): void {
