@@ -20,6 +20,8 @@ export const BUILT_IN_DRIVERS = [
   "wake-on-lan",
   "libvirt",
   "proxmox",
+  "vsphere",
+  "openstack",
 ];
 
 // Long enough for a cloud's whole SDK on a busy machine.

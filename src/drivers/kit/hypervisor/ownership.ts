@@ -3,7 +3,7 @@ import type { CallContext, Machine, MachineRef, StaticAddress } from "../../cont
 import { DriverError } from "../../driver-error.js";
 import type { MachineFields } from "./machine-fields.js";
 
-type Context = CallContext<MachineFields>;
+type Context = CallContext<Pick<MachineFields, "adopt" | "release">>;
 
 /** What a create writes on a machine. */
 export interface Mark {
