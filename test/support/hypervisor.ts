@@ -17,6 +17,7 @@ export async function openHypervisor<Options, Spec>(
   driver: MachinesDriver<Options, Spec>,
   options: object,
   machine: object,
+  directory = scratchDirectory(),
 ) {
   const parse = async <T>(schema: MachinesDriver<T>["optionsSchema"], value: object) => {
     const result = await schema!["~standard"].validate(value);
@@ -24,7 +25,6 @@ export async function openHypervisor<Options, Spec>(
     return result.value;
   };
   const { log, lines } = recordingLog();
-  const directory = scratchDirectory();
   const backend = await driver.open(await parse(driver.optionsSchema, options), { log, directory });
   const contextOf = async (scope: Scope = {}): Promise<CallContext<Spec>> => {
     const { owner = "prod", group = "workers", capacity = { cpu: "1", memory: "64Mi" } } = scope;
@@ -57,4 +57,8 @@ export async function openHypervisor<Options, Spec>(
 /** Matches an error of a driver, for `rejects.toMatchObject`. */
 export function refusal(driverCode: string, message: RegExp) {
   return { driverCode, message: expect.stringMatching(message) };
+}
+
+export function spareAddresses(count: number): StaticAddress[] {
+  return Array.from({ length: count }, (_, n) => ({ ip: `192.0.2.${n + 10}`, prefixLength: 24, nameservers: [] }));
 }

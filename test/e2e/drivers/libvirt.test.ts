@@ -66,7 +66,14 @@ const machine = { baseImage: "base.qcow2", networks: [], domainXml };
   it("passes the conformance kit on two hosts, and leaves no volume", async () => {
     const capacity = { cpu: "1", memory: "64Mi" };
     const template = { capacity, allocatable: capacity, labels: {}, taints: [] };
-    await testDriver({ driver, options: { hosts: [{ uri: a.uri }, { uri: b.uri }] }, machine, template, strict: true });
+    await testDriver({
+      driver,
+      options: { hosts: [{ uri: a.uri }, { uri: b.uri }] },
+      machine,
+      template,
+      strict: true,
+      machines: 4,
+    });
     for (const host of [a, b]) expect([await host.domains(), host.files()]).toEqual([[], ["base.qcow2"]]);
   }, 180_000);
 
@@ -174,6 +181,7 @@ const machine = { baseImage: "base.qcow2", networks: [], domainXml };
     const libvirt = await open();
     await libvirt.create("node-1", { machine: { domainXml: undefined } });
     expect(await a.virsh("dominfo", "node-1")).toMatch(/State: +running[^]*Autostart: +enable/);
+    expect(await a.virsh("dumpxml", "node-1")).toMatch(/<video>\s*<model type='vga'/);
   });
 
   it("keeps user data off command lines and out of files that others can read", async () => {
@@ -184,7 +192,8 @@ const machine = { baseImage: "base.qcow2", networks: [], domainXml };
     expect(readFileSync(record, "utf8")).toContain("mode=600");
     expect(readFileSync(record, "utf8")).not.toContain("top-secret");
     expect(statSync(seedOf("node-1")).mode & 0o777).toBe(0o600);
-    expect(readdirSync(libvirt.directory)).toEqual([]);
+    expect(readdirSync(libvirt.directory)).toEqual(["last-seen.json"]);
+    expect(readFileSync(join(libvirt.directory, "last-seen.json"), "utf8")).not.toContain("top-secret");
   });
 
   it("spreads overlapping creates by free memory, and is out of capacity when the hosts are full", async () => {
@@ -214,7 +223,7 @@ const machine = { baseImage: "base.qcow2", networks: [], domainXml };
     expect(a.files()).toHaveLength(3);
   });
 
-  it("neither hides, copies nor claims to delete a machine whose host is unreachable", async () => {
+  it("neither hides, copies nor claims to delete a machine whose host has never answered", async () => {
     await (await open([{ uri: a.uri, cordoned: true }, { uri: b.uri }])).create("node-1");
     await b.halt();
     const libvirt = await open([{ uri: a.uri }, { uri: b.uri }]);
@@ -230,6 +239,113 @@ const machine = { baseImage: "base.qcow2", networks: [], domainXml };
     await eventually(async () => expect(await libvirt.list()).toMatchObject([{ name: "node-1", state: "running" }]));
     await libvirt.create("node-1");
     expect([await a.domains(), await b.domains()]).toEqual([[], ["node-1"]]);
+  });
+
+  it("lists a silent host's machines as unknown, even after a restart, while the other host goes on", async () => {
+    const hosts = [await withRoom(a, 100), await withRoom(b, 200)];
+    const first = await open(hosts);
+    const address = { ip: "192.0.2.20", prefixLength: 24, nameservers: [] };
+    const { id } = await first.create("node-1", { address });
+    await b.halt();
+    const libvirt = await openHypervisor(driver, { hosts }, machine, first.directory);
+    const reason = /cannot reach libvirt at/;
+    const error = { code: "unreachable", message: expect.stringMatching(reason) };
+    const unknown = { name: "node-1", id, systemUuid: id, state: "unknown", error, addresses: ["192.0.2.20"] };
+    expect(await libvirt.list()).toEqual([unknown]);
+    for (const call of [libvirt.create, libvirt.delete, libvirt.restart]) {
+      await expect(call("node-1")).rejects.toMatchObject(refusal("unavailable", reason));
+    }
+    await libvirt.create("node-2");
+    expect(await libvirt.list()).toMatchObject([{ name: "node-2", state: "running" }, unknown]);
+    await libvirt.delete("node-2");
+    expect(await libvirt.list()).toEqual([unknown]);
+
+    await b.start();
+    await eventually(async () => expect(await libvirt.list()).toMatchObject([{ name: "node-1", state: "running" }]));
+  }, 120_000);
+
+  it("does not call a machine gone that may have migrated to a silent host, nor wait for that host", async () => {
+    const libvirt = await open([{ uri: a.uri }, { uri: b.uri, cordoned: true }]);
+    await libvirt.create("node-1");
+    await b.halt();
+    await a.virsh("destroy node-1; undefine node-1");
+    for (const _ of [1, 2]) expect(await libvirt.list()).toMatchObject([{ name: "node-1", state: "unknown" }]);
+    const record = join(scratchDirectory(), "calls");
+    interposeVirsh(`echo "$2" >> ${record}`);
+    await libvirt.create("node-2");
+    expect(readFileSync(record, "utf8")).not.toContain(b.uri);
+  });
+
+  it("restarts a machine that is paused, saved or off, and a transient one without losing it", async () => {
+    const libvirt = await open();
+    const { id } = await libvirt.create("node-1");
+    for (const halt of ["suspend", "managedsave", "destroy"]) {
+      await a.virsh(halt, "node-1");
+      await libvirt.restart("node-1");
+      expect(await libvirt.list()).toMatchObject([{ id, state: "running" }]);
+      expect(await a.virsh("domstate", "--reason", "node-1")).not.toContain("restored");
+    }
+    await a.virsh("undefine", "node-1");
+    await libvirt.restart("node-1");
+    expect(await libvirt.list()).toMatchObject([{ id, state: "running" }]);
+    await expect(libvirt.restart("node-2")).rejects.toMatchObject(refusal("rejected", /no machine named node-2/));
+  }, 120_000);
+
+  it("deletes the files that external snapshots put on top of a machine's disk", async () => {
+    const libvirt = await open();
+    await libvirt.create("node-1");
+    await a.virsh("snapshot-create-as", "node-1", "one", "--disk-only", `--diskspec=vda,file=${a.pool}/backup.qcow2`);
+    await a.virsh("snapshot-create-as", "node-1", "two", "--disk-only");
+    expect(a.files()).toHaveLength(5);
+    await libvirt.delete("node-1");
+    expect([await a.domains(), a.files()]).toEqual([[], ["base.qcow2"]]);
+  });
+
+  it("makes machines of the template's size, each with its own identity, from the XML of a running guest", async () => {
+    await addVolume("golden.img");
+    const uuid = "0f0e0d0c-0b0a-4908-8706-050403020100";
+    await defineByHand(
+      "golden",
+      `${disk("golden.img", "vda", '<boot order="1"/>')}<disk device="cdrom"><target dev="sda" bus="sata"/></disk>
+      <interface type="user"><mac address="52:54:00:00:00:01"/><boot order="2"/></interface>`,
+      `<uuid>${uuid}</uuid><genid/><vcpu current="1">4</vcpu><cpu><topology sockets="1" cores="2" threads="2"/></cpu>
+      <sysinfo type="smbios"><system><entry name="uuid">${uuid}</entry></system></sysinfo>`,
+    );
+    await a.virsh("start", "golden");
+    const scope = {
+      machine: { domainXml: await a.virsh("dumpxml", "golden") },
+      capacity: { cpu: "2", memory: "64Mi" },
+    };
+    const libvirt = await open();
+    await libvirt.create("node-1", { ...scope, address: { ip: "192.0.2.20", prefixLength: 24, nameservers: [] } });
+
+    const xml = await a.virsh("dumpxml", "node-1");
+    expect(await a.virsh("dominfo", "node-1")).toMatch(/running\nCPU\(s\): +2\n[^]*Used memory: +65536 KiB/);
+    expect(xml).not.toMatch(/golden|52:54:00:00:00:01|0f0e0d0c/);
+    expect(xml).toMatch(/<target dev='vda' bus='virtio'\/>\s*<boot order='1'/);
+    const networkConfig = execFileSync("bsdtar", ["-xOf", seedOf("node-1"), "network-config"], { encoding: "utf8" });
+    expect(networkConfig).toContain(`macaddress: "${/<mac address='(.*?)'/.exec(xml)![1]}"`);
+  });
+
+  it("takes back a machine whose NUMA cells give it another size than the template's", async () => {
+    const cells = '</os><cpu><numa><cell id="0" cpus="0" memory="128" unit="MiB"/></numa></cpu>';
+    const scope = { machine: { domainXml: domainXml.replace("</os>", cells) } };
+    await expect((await open()).create("node-1", scope)).rejects.toMatchObject(
+      refusal("rejected", /128Mi of memory, not 64Mi/),
+    );
+    expect([await a.domains(), a.files()]).toEqual([[], ["base.qcow2"]]);
+  });
+
+  it("keeps a machine whose start met a busy libvirt, and is out of capacity when its device is taken", async () => {
+    const failStart = (text: string) => interposeVirsh(`[ "$3" = start ] && { echo "error: ${text}" >&2; exit 1; }`);
+    const libvirt = await open();
+    failStart(
+      "Timed out during operation: cannot acquire state change lock (held by monitor=remoteDispatchDomainCreate)",
+    );
+    await expect(libvirt.create("node-1")).rejects.toMatchObject(refusal("unavailable", /state change lock/));
+    failStart("Requested operation is not valid: PCI device 0000:3b:00.0 is in use by driver QEMU, domain gpu-1");
+    await expect(libvirt.create("node-2")).rejects.toMatchObject(refusal("out-of-capacity", /is in use/));
+    expect(await a.domains()).toEqual(["node-1"]);
   });
 
   it("names a host that does not answer in time", async () => {

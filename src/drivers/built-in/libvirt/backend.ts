@@ -1,28 +1,29 @@
-import { formatDuration } from "../../../support/duration.js";
-import { messageOf } from "../../../support/text.js";
-import type { CallContext, CreateRequest, Machine, MachineRef, MachinesBackend, OpenContext } from "../../contract.js";
-import { DriverError, driverCodeOf } from "../../driver-error.js";
+import type { CallContext, CreateRequest, DriverLog, Machine, MachineRef, MachinesBackend } from "../../contract.js";
+import { DriverError } from "../../driver-error.js";
 import { machineSizeOf } from "../../kit/hypervisor/machine-fields.js";
 import { networkConfigOf } from "../../kit/hypervisor/network-config.js";
 import { noCloudSeed } from "../../kit/hypervisor/nocloud-seed.js";
-import { addressesOf, guestsToDelete, guestToResume, markFor, standingOf } from "../../kit/hypervisor/ownership.js";
-import { roomiestHost } from "../../kit/hypervisor/roomiest-host.js";
+import {
+  addressesOf,
+  guestsToDelete,
+  guestToRestart,
+  guestToResume,
+  markFor,
+  standingOf,
+} from "../../kit/hypervisor/ownership.js";
 import { SetupCheck } from "../../kit/hypervisor/setup-check.js";
 import { Turns } from "../../kit/turns.js";
+import { baseDomainOf } from "./base-domain.js";
 import { firstMacOf, formatDomain, parseDomain, type DiskSource, type DomainDefinition } from "./domain-xml.js";
-import { readDomains, withoutMigrationTraces, type Domain } from "./read-domains.js";
+import type { Host, Hosts, Survey } from "./hosts.js";
+import { findSites, roomiestSite } from "./placement.js";
+import { withoutMigrationTraces, type Domain } from "./read-domains.js";
 import { removeMachine } from "./remove-machine.js";
-import type { HostOptions, LibvirtMachine, LibvirtOptions } from "./schemas.js";
-import { Virsh, VirshRefusal } from "./virsh.js";
-import { createOverlay, readBaseImage, writeSeed, type BaseImage } from "./volumes.js";
+import type { LibvirtMachine } from "./schemas.js";
+import { VirshRefusal, type Virsh } from "./virsh.js";
+import { createOverlay, readBaseImage, writeSeed } from "./volumes.js";
 
 type Context = CallContext<LibvirtMachine>;
-
-interface Host {
-  readonly options: HostOptions;
-  readonly virsh: Virsh;
-  readonly domains: readonly Domain[];
-}
 
 /** A name that is settled on a host. */
 interface Claim {
@@ -33,12 +34,11 @@ interface Claim {
 
 // No machine has this name.
 const PLACEMENT = "";
-const HOST_IS_FULL = /No space left on device|Disk quota exceeded|Cannot allocate memory|Not enough free space/i;
+// The last is a PCI or USB device that another guest has.
+const HOST_IS_FULL =
+  /No space left on device|Disk quota exceeded|Cannot allocate memory|Not enough free space|is in use by driver/i;
+const RUNS_ALREADY = /already (active|running)/i;
 
-/**
- * Every call reads every host first, and fails if one is silent: any name may be there, so no listing would be whole,
- * no create sure to be the only one and no delete sure to be done.
- */
 export class LibvirtBackend implements MachinesBackend<LibvirtMachine> {
   readonly #turns = new Turns();
   readonly #setup = new SetupCheck();
@@ -48,28 +48,32 @@ export class LibvirtBackend implements MachinesBackend<LibvirtMachine> {
   readonly #unanswered = new Map<string, string>();
 
   constructor(
-    private readonly options: LibvirtOptions,
-    private readonly opened: OpenContext,
+    private readonly hosts: Hosts,
+    private readonly log: DriverLog,
   ) {}
 
   async list(context: Context): Promise<Machine[]> {
-    const hosts = await this.#readHosts(context);
-    await this.#setup.once(context.group, async () => {
-      machineSizeOf(context.group);
-      await this.#hostsWithImage(hosts, context);
+    const { group } = context;
+    const { hosts, unreachable } = await this.#survey(context);
+    await this.#setup.once(group, async () => {
+      baseDomainOf(group.machine.domainXml, machineSizeOf(group).cpus);
+      await findSites(hosts, group, this.log);
     });
-    const domains = hosts.flatMap((host) => host.domains).filter((domain) => standingOf(domain, context) !== "foreign");
-    return withoutMigrationTraces(domains).map((domain) => ({
-      name: domain.name,
-      id: domain.id,
-      state: domain.state,
-      systemUuid: domain.id,
-      ...addressesOf(domain),
-      ...(domain.state === "failed" && {
-        error: { code: "crashed", message: "libvirt reports that the guest crashed" },
+    const lost = unreachable.map(({ reason, ...domain }): Domain => {
+      return { ...domain, state: "unknown", active: true, error: { code: "unreachable", message: reason } };
+    });
+    const domains = [...hosts.flatMap((host) => host.domains), ...lost];
+    return withoutMigrationTraces(domains.filter((domain) => standingOf(domain, context) !== "foreign")).map(
+      (domain) => ({
+        name: domain.name,
+        id: domain.id,
+        state: domain.state,
+        systemUuid: domain.id,
+        ...addressesOf(domain),
+        ...(domain.error && { error: domain.error }),
+        ...(standingOf(domain, context) === "released" && { disabled: true }),
       }),
-      ...(standingOf(domain, context) === "released" && { disabled: true }),
-    }));
+    );
   }
 
   create(request: CreateRequest, context: Context): Promise<{ id: string }> {
@@ -85,74 +89,90 @@ export class LibvirtBackend implements MachinesBackend<LibvirtMachine> {
     return this.#turns.take(machine.name, context.signal, () => this.#remove(machine, context));
   }
 
+  /** Never destroy and start: a transient domain would be gone. */
+  restart(machine: MachineRef, context: Context): Promise<void> {
+    return this.#turns.take(machine.name, context.signal, async () => {
+      const { hosts } = await this.#survey(context, machine.name);
+      const { virsh, id, state, active } = guestToRestart(activeFirst(hosts), machine, context);
+      if (state === "unknown") throw new DriverError("unavailable", `${machine.name} is being migrated`);
+      const domain = `--domain=${id}`;
+      // A saved state would bring the hang back.
+      if (!active) return void (await virsh.run(["start", domain, "--force-boot"], RUNS_ALREADY));
+      await virsh.run(["reset", domain]);
+      if (state !== "running") await virsh.run(["resume", domain], RUNS_ALREADY);
+    });
+  }
+
   /** The domain is defined before its volumes exist, so that whatever a create leaves behind carries the mark. */
   async #claim({ name, address }: CreateRequest, context: Context): Promise<Claim> {
-    const hosts = await this.#readHosts(context);
-    const activeFirst = hosts
-      .flatMap(({ virsh, domains }) => domains.map((domain) => ({ ...domain, virsh })))
-      .sort((a, b) => Number(b.active) - Number(a.active));
-    const existing = guestToResume(activeFirst, name, context);
+    const { hosts } = await this.#survey(context, name);
+    const existing = guestToResume(activeFirst(hosts), name, context);
     if (existing) {
       this.#unanswered.delete(name);
       return { virsh: existing.virsh, domain: existing, origin: existing.active ? "active" : "inactive" };
     }
 
-    const { machine } = context.group;
-    const size = machineSizeOf(context.group);
+    const { group } = context;
     const earlier = this.#unanswered.get(name);
     const candidates = hosts.filter(({ virsh }) => earlier === undefined || virsh.uri === earlier);
-    const measured = await Promise.all(
-      (await this.#hostsWithImage(candidates, context)).map(async ({ options, virsh, domains, image }) => ({
-        name: virsh.uri,
-        totalMib: await readMemoryMib(virsh),
-        // A marked domain that is off may be about to start.
-        takenMib: domains.reduce((sum, { active, mark, memoryMib }) => sum + (active || mark ? memoryMib : 0), 0),
-        limits: options,
-        virsh,
-        image,
-      })),
-    );
-    const { virsh, image } = roomiestHost(measured, size.memoryMib);
-    const xml = formatDomain({ ...markFor(name, context, address), pool: machine.pool }, machine, size, image.poolPath);
+    if (candidates.length === 0)
+      throw new DriverError("unavailable", `${name} may be on ${earlier}, which does not answer`);
+    const { virsh, image } = await roomiestSite(await findSites(candidates, group, this.log), group);
+    const mark = { ...markFor(name, context, address), pool: group.machine.pool };
+    const xml = formatDomain(mark, group.machine, machineSizeOf(group), image.poolPath);
+    const domain = parseDomain(xml);
     this.#unanswered.set(name, virsh.uri);
+    // Before, in case the host falls silent, and after, in case a listing has found it absent meanwhile.
+    await this.hosts.noteDefined(virsh.uri, domain);
     try {
       await virsh.runWithFile(["define"], xml);
     } catch (error) {
       if (!(error instanceof VirshRefusal)) throw error;
       this.#unanswered.delete(name);
+      await this.hosts.noteGone(domain);
       throw new DriverError(/already exists with uuid/.test(error.message) ? "conflict" : "rejected", error.message);
     }
     this.#unanswered.delete(name);
-    return { virsh, domain: parseDomain(xml), origin: "defined" };
+    await this.hosts.noteDefined(virsh.uri, domain);
+    return { virsh, domain, origin: "defined" };
   }
 
   async #finish({ virsh, domain, origin }: Claim, request: CreateRequest, context: Context): Promise<void> {
     const { machine } = context.group;
+    const size = machineSizeOf(context.group);
     const mark = { ...markFor(request.name, context), pool: domain.mark?.pool ?? machine.pool };
+    const takeBack = async (code: "out-of-capacity" | "rejected", message: string): Promise<never> => {
+      await this.#remove({ name: request.name }, context);
+      throw new DriverError(code, message);
+    };
+    const xml = await virsh.run(["dumpxml", `--domain=${domain.id}`]);
+    const { memoryMib } = parseDomain(xml);
+    if (origin === "defined" && memoryMib !== size.memoryMib) {
+      await takeBack("rejected", `the NUMA cells of domainXml make ${memoryMib}Mi of memory, not ${size.memoryMib}Mi`);
+    }
+    const networkConfig = networkConfigOf(request, machine.networkConfig, firstMacOf(xml));
     let starting = false;
     try {
-      await createOverlay(virsh, mark, await readBaseImage(virsh, machine), machineSizeOf(context.group).diskMib);
-      const mac = request.address && firstMacOf(await virsh.run(["dumpxml", `--domain=${domain.id}`]));
-      await writeSeed(virsh, mark, noCloudSeed(request, networkConfigOf(request, machine.networkConfig, mac)));
+      await createOverlay(virsh, mark, await readBaseImage(virsh, machine), size.diskMib);
+      await writeSeed(virsh, mark, noCloudSeed(request, networkConfig));
       await virsh.run(["autostart", `--domain=${domain.id}`], /File exists/);
       starting = true;
-      await virsh.run(["start", `--domain=${domain.id}`], /already (active|running)/i);
+      await virsh.run(["start", `--domain=${domain.id}`], RUNS_ALREADY);
     } catch (error) {
       // A domain from an earlier call may have run, so only a delete takes it away.
       if (!(error instanceof VirshRefusal) || origin !== "defined") throw error;
       const full = HOST_IS_FULL.test(error.message);
       if (!full && !starting) throw error;
-      await this.#remove({ name: request.name }, context);
-      throw new DriverError(full ? "out-of-capacity" : "rejected", error.message);
+      await takeBack(full ? "out-of-capacity" : "rejected", error.message);
     }
   }
 
   async #remove(machine: MachineRef, context: Context): Promise<void> {
-    const hosts = await this.#readHosts(context);
+    const { hosts, unreachable } = await this.#survey(context, machine.name);
     const all = hosts.flatMap((host) => host.domains);
     const doomed = guestsToDelete(all, machine, context);
     const users = {
-      otherDomains: all.filter((domain) => !doomed.includes(domain)),
+      otherDomains: [...all.filter((domain) => !doomed.includes(domain)), ...unreachable],
       baseImages: [...this.#baseImages.values()],
     };
     const mark = { ...markFor(machine.name, context), pool: context.group.machine.pool };
@@ -162,51 +182,25 @@ export class LibvirtBackend implements MachinesBackend<LibvirtMachine> {
       .map(({ virsh, domains }) => ({ virsh, domain: domains.find((domain) => doomed.includes(domain)) }))
       .sort((a, b) => rank(b.domain) - rank(a.domain));
     for (const { virsh, domain } of removals) {
-      await removeMachine(virsh, { ...users, mark: domain?.mark ?? mark, domain }, this.opened.log);
+      await removeMachine(virsh, { ...users, mark: domain?.mark ?? mark, domain }, this.log);
     }
+    for (const domain of doomed) await this.hosts.noteGone(domain);
     this.#unanswered.delete(machine.name);
   }
 
-  async #readHosts({ group, signal }: Context): Promise<Host[]> {
+  /** Throws `unavailable` if the `name` may be on a silent host, where it can be neither copied nor called gone. */
+  async #survey({ group, signal }: Context, name?: string): Promise<Survey> {
     const { pool, baseImage } = group.machine;
     this.#baseImages.set(group.id, { pool, volume: baseImage, path: baseImage });
-    const { directory } = this.opened;
-    const timeout = AbortSignal.timeout(this.options.readTimeout);
-    const bounded = AbortSignal.any([signal, timeout]);
-    return Promise.all(
-      this.options.hosts.map(async (options) => {
-        try {
-          const domains = await readDomains(new Virsh(options.uri, directory, bounded));
-          return { options, domains, virsh: new Virsh(options.uri, directory, signal) };
-        } catch (error) {
-          if (!timeout.aborted || signal.aborted) throw error;
-          const limit = formatDuration(this.options.readTimeout);
-          throw new DriverError("unavailable", `libvirt at ${options.uri} did not answer within ${limit}`);
-        }
-      }),
-    );
-  }
-
-  /** The hosts that could take a new machine. Throws `rejected` if the image is on none of them. */
-  async #hostsWithImage(hosts: readonly Host[], { group }: Context): Promise<(Host & { image: BaseImage })[]> {
-    const faults: string[] = [];
-    const fit = [];
-    for (const host of hosts.filter(({ options }) => !options.cordoned)) {
-      try {
-        fit.push({ ...host, image: await readBaseImage(host.virsh, group.machine) });
-      } catch (error) {
-        if (driverCodeOf(error) !== "rejected") throw error;
-        faults.push(messageOf(error));
-      }
-    }
-    if (fit.length === 0 && faults.length > 0) throw new DriverError("rejected", faults.join("; "));
-    for (const fault of faults) this.opened.log.warn({ group: group.id }, `a host takes no new machines: ${fault}`);
-    return fit;
+    const survey = await this.hosts.survey(signal, name);
+    const lost = survey.unreachable.find((domain) => domain.name === name);
+    if (lost) throw new DriverError("unavailable", lost.reason);
+    return survey;
   }
 }
 
-async function readMemoryMib(virsh: Virsh): Promise<number> {
-  const [, kib] = /^Memory size: +(\d+) KiB/m.exec(await virsh.run(["nodeinfo"])) ?? [];
-  if (kib === undefined) throw new Error(`virsh nodeinfo on ${virsh.uri} gave no memory size`);
-  return Number(kib) / 1024;
+function activeFirst(hosts: readonly Host[]): (Domain & { virsh: Virsh })[] {
+  return hosts
+    .flatMap(({ virsh, domains }) => domains.map((domain) => ({ ...domain, virsh })))
+    .sort((a, b) => Number(b.active) - Number(a.active));
 }

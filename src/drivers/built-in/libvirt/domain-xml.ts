@@ -1,20 +1,11 @@
 import type { MachineSize } from "../../kit/hypervisor/machine-fields.js";
 import { fileStemOf, machineDigest, type Guest, type Mark } from "../../kit/hypervisor/ownership.js";
-import type { LibvirtMachine } from "./schemas.js";
 import { elementsAt, formatXml, parseXml, textAt, type XmlElement } from "../../kit/xml.js";
+import { baseDomainOf, BOOT_TARGET, isExclusive, isReplaced, SEED_TARGET } from "./base-domain.js";
+import type { LibvirtMachine } from "./schemas.js";
 
 const MARK = "kubellows:machine";
 const MARK_NAMESPACE = "https://kubellows.dev/libvirt/v1";
-
-const DEFAULT_DOMAIN = `<domain type="kvm">
-  <os><type>hvm</type></os>
-  <features><acpi/><apic/></features>
-  <cpu mode="host-passthrough"/>
-  <devices>
-    <serial type="pty"/>
-    <rng model="virtio"><backend model="random">/dev/urandom</backend></rng>
-  </devices>
-</domain>`;
 
 export interface DomainMark extends Mark {
   /** Where its volumes are, even after the group has moved to another pool. */
@@ -52,9 +43,12 @@ function domainUuidOf(mark: Mark): string {
   return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-8$3-8$4-$5");
 }
 
-/** The group's `domainXml`, or a plain KVM guest, with this machine's identity, size, disks and networks. */
+/** The group's base domain with this machine's identity, size, disks and networks. */
 export function formatDomain(mark: DomainMark, machine: LibvirtMachine, size: MachineSize, poolPath: string): string {
-  const [base = {}] = elementsAt(parseXml(machine.domainXml ?? DEFAULT_DOMAIN), "domain");
+  const base = baseDomainOf(machine.domainXml, size.cpus);
+  const disks = elementsAt(base, "devices/disk");
+  // The overlay takes over the place in the boot order of the disk that it replaces.
+  const boot = disks.filter(isReplaced).find(isExclusive)?.boot;
   const uuid = domainUuidOf(mark);
   const { overlay, seed } = volumeNamesOf(mark);
   const disk = (device: string, format: string, volume: string, dev: string, bus: string): XmlElement => ({
@@ -94,14 +88,13 @@ export function formatDomain(mark: DomainMark, machine: LibvirtMachine, size: Ma
         },
       },
       memory: { "@unit": "MiB", "#text": String(size.memoryMib) },
-      currentMemory: undefined,
       vcpu: { ...elementsAt(base, "vcpu")[0], "#text": String(size.cpus) },
       devices: {
         ...elementsAt(base, "devices")[0],
         disk: [
-          disk("disk", "qcow2", overlay, "vda", "virtio"),
-          disk("cdrom", "raw", seed, "sda", "scsi"),
-          ...elementsAt(base, "devices/disk"),
+          { ...disk("disk", "qcow2", overlay, BOOT_TARGET, "virtio"), boot },
+          disk("cdrom", "raw", seed, SEED_TARGET, "scsi"),
+          ...disks.filter((other) => !isReplaced(other)),
         ],
         controller: controllers,
         interface: [...interfaces, ...elementsAt(base, "devices/interface")],
@@ -127,7 +120,7 @@ export function parseDomain(xml: string): DomainDefinition {
     disks: elementsAt(domain, "devices/disk").map((disk) => ({
       ...sourceOf(disk),
       boots: disk === bootDevice,
-      exclusive: disk["@device"] === "disk" && !disk.readonly && !disk.shareable,
+      exclusive: isExclusive(disk),
       backing: backingOf(disk),
     })),
   };

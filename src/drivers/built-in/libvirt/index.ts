@@ -1,5 +1,7 @@
 import { defineDriver } from "../../contract.js";
 import { LibvirtBackend } from "./backend.js";
+import { Hosts } from "./hosts.js";
+import { LastSeen } from "./last-seen.js";
 import { machineSchema, optionsSchema } from "./schemas.js";
 
 /** Virtual machines on one or several libvirt hosts, through virsh. */
@@ -7,5 +9,6 @@ export default defineDriver({
   kind: "machines",
   optionsSchema,
   machineSchema,
-  open: (options, context) => new LibvirtBackend(options, context),
+  open: async (options, context) =>
+    new LibvirtBackend(new Hosts(options, context, await LastSeen.open(context)), context.log),
 });

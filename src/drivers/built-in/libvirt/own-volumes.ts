@@ -1,5 +1,6 @@
+import { basename } from "node:path/posix";
 import type { Mark } from "../../kit/hypervisor/ownership.js";
-import { volumeNamesOf, type DiskSource, type DomainDefinition } from "./domain-xml.js";
+import { volumeNamesOf, type Disk, type DiskSource, type DomainDefinition } from "./domain-xml.js";
 import type { Volume } from "./volumes.js";
 
 /** What else may depend on a volume. */
@@ -15,19 +16,34 @@ export function isSourceOf(source: DiskSource, volume: Volume): boolean {
 }
 
 /**
- * The volumes that go with a machine: those that its create made, and of its exclusive disks the ones named after it
- * and, if it was adopted, the one it boots from. Any other disk may be a persistent volume that is only visiting.
+ * The volumes that go with a machine: those that its create made, the snapshots on top of them, and of its exclusive
+ * disks the ones named after it and, if it was adopted, the one it boots from. Any other disk may be a persistent
+ * volume that is only visiting.
  */
 export function claimedVolumes(volumes: readonly Volume[], mark: Mark, domain?: DomainDefinition): Volume[] {
   const created = Object.values(volumeNamesOf(mark));
   const disks = domain?.disks.filter((disk) => disk.exclusive) ?? [];
+  const snapshots = disks.flatMap((disk) => layersAbove(disk, volumeNamesOf(mark).overlay));
   const isAdopted = !domain?.mark;
   const isNamedAfterIt = ({ name }: Volume): boolean =>
     [".", "-", "_"].some((joint) => name.startsWith(mark.name + joint));
   return volumes.filter(
     (volume) =>
       created.includes(volume.name) ||
+      snapshots.some((layer) => isSourceOf(layer, volume)) ||
       disks.some((disk) => isSourceOf(disk, volume) && ((isAdopted && disk.boots) || isNamedAfterIt(volume))),
+  );
+}
+
+/** Each external snapshot puts a new file on top of a disk, under any name. */
+function layersAbove(disk: Disk, overlay: string): DiskSource[] {
+  const layers = [disk, ...disk.backing];
+  return layers.slice(
+    0,
+    Math.max(
+      layers.findIndex(({ path = "" }) => basename(path) === overlay),
+      0,
+    ),
   );
 }
 

@@ -1,9 +1,10 @@
-import type { MachineState } from "../../contract.js";
+import type { MachineError, MachineState } from "../../contract.js";
 import { parseDomain, type DomainDefinition } from "./domain-xml.js";
 import { linesOf, type Command, type Virsh } from "./virsh.js";
 
 export interface Domain extends DomainDefinition {
   readonly state: MachineState;
+  readonly error?: MachineError;
   /** Whether it has a QEMU process, in whatever state. */
   readonly active: boolean;
 }
@@ -15,7 +16,6 @@ const STATES: Readonly<Record<string, MachineState>> = {
   paused: "stopped",
   pmsuspended: "stopped",
   "shut off": "stopped",
-  crashed: "failed",
 };
 
 /** Every domain of a host, whoever owns it. Throws rather than omits one. */
@@ -49,11 +49,14 @@ export function withoutMigrationTraces(domains: readonly Domain[]): Domain[] {
   return domains.filter((domain) => domain.state === "running" || liveliest.get(domain.id) === domain);
 }
 
-function parseState(text: string): Pick<Domain, "state" | "active"> {
+function parseState(text: string): Pick<Domain, "state" | "active" | "error"> {
   const [state = "", reason] = text.split(" (");
   const active = state !== "shut off";
   if (reason === "starting up)") return { state: "starting", active };
   // A live migration pauses the guest for a moment.
   if (state === "paused" && reason?.includes("migrat")) return { state: "unknown", active };
+  if (state === "crashed") {
+    return { state: "failed", active, error: { code: "crashed", message: "libvirt reports that the guest crashed" } };
+  }
   return { state: STATES[state] ?? "unknown", active };
 }

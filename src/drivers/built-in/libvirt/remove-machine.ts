@@ -1,6 +1,7 @@
+import { basename } from "node:path/posix";
 import type { DriverLog } from "../../contract.js";
 import { DriverError } from "../../driver-error.js";
-import type { DomainDefinition, DomainMark } from "./domain-xml.js";
+import { volumeNamesOf, type DomainDefinition, type DomainMark } from "./domain-xml.js";
 import { claimedVolumes, isSourceOf, unsharedVolumes, type VolumeUsers } from "./own-volumes.js";
 import type { Virsh } from "./virsh.js";
 import { listPools, listVolumes, NO_VOLUME, readBackingPaths } from "./volumes.js";
@@ -21,8 +22,11 @@ export async function removeMachine(virsh: Virsh, removal: Removal, log: DriverL
     throw new DriverError("unavailable", `${virsh.uri}: start the storage pool ${mark.pool} to delete ${mark.name}`);
   }
   const pools = await listPools(virsh);
-  // An adopted machine's disks, and overlays on them, may have been made behind libvirt's back.
-  if (domain && !domain.mark) for (const pool of pools) await virsh.run(["pool-refresh", `--pool=${pool}`]);
+  const created = Object.values(volumeNamesOf(mark));
+  const isCreated = ({ path = "" }: { path?: string }): boolean => created.includes(basename(path));
+  // Other disks, such as an adopted machine's or a snapshot's, may have been made behind the pool's back.
+  if (domain?.disks.some((disk) => disk.exclusive && !isCreated(disk)))
+    for (const pool of pools) await virsh.run(["pool-refresh", `--pool=${pool}`]);
   const volumes = (await Promise.all(pools.map((pool) => listVolumes(virsh, pool)))).flat();
   const claimed = claimedVolumes(volumes, mark, domain);
   const backingPaths = await readBackingPaths(virsh, claimed.length > 0 ? volumes : []);
@@ -35,11 +39,13 @@ export async function removeMachine(virsh: Virsh, removal: Removal, log: DriverL
   await virsh.run(["undefine", `--domain=${domain.id}`, ...extras], NO_DOMAIN);
 
   const kept = domain.disks
+    // What lies under a created machine is its base image.
+    .flatMap((disk) => (domain.mark ? [disk] : [disk, ...disk.backing]))
     .filter((disk) => !doomed.some((volume) => isSourceOf(disk, volume)))
+    // The disks of a create that was cut short never existed.
+    .filter((disk) => !isCreated(disk) || volumes.some((volume) => isSourceOf(disk, volume)))
     .flatMap((disk) => disk.path ?? disk.volume ?? []);
-  // The disks of a create that was cut short never existed.
-  const existing = domain.mark ? kept.filter((disk) => volumes.some(({ path }) => path === disk)) : kept;
-  if (existing.length > 0) {
-    log.warn({ machine: mark.name, host: virsh.uri, disks: existing }, "kept disks that may not be the machine's own");
+  if (kept.length > 0) {
+    log.warn({ machine: mark.name, host: virsh.uri, disks: kept }, "kept disks that may not be the machine's own");
   }
 }

@@ -9,6 +9,9 @@ import { runProgram, type RunResult } from "../../kit/run-program.js";
 const BATCH_BYTES = 100_000;
 const CONNECTION_LOST =
   /failed to connect to the hypervisor|Disconnected from|End of file while|Cannot (recv|write) data|socket is closed|keepalive/i;
+// Another job has the domain, the pool or the volume, or QEMU is slow to die.
+const BUSY =
+  /cannot acquire state change lock|has asynchronous jobs running|is still (in use|being allocated)|Failed to terminate process/;
 
 /** libvirt answered, and refused. */
 export class VirshRefusal extends Error {
@@ -31,7 +34,8 @@ export class Virsh {
     const { exitCode, stdout, stderr } = await this.#spawn(command);
     if (exitCode === 0) return stdout;
     if (harmless?.test(stderr)) return "";
-    throw new VirshRefusal(`virsh ${command[0]} on ${this.uri}: ${reasonOf(stderr)}`);
+    const message = `virsh ${command[0]} on ${this.uri}: ${reasonOf(stderr)}`;
+    throw BUSY.test(stderr) ? new DriverError("unavailable", message) : new VirshRefusal(message);
   }
 
   /** The output of each command, from as few processes as will do. That of a failed one is empty. */

@@ -51,6 +51,28 @@ it("keeps the devices of domainXml, and overrides its identity and size", () => 
   expect(elementsAt(xml, "domain/devices/controller")).toHaveLength(1);
 });
 
+const formatFrom = (inner: string) =>
+  formatDomain(mark, machineSchema.parse({ baseImage: "base", domainXml: `<domain>${inner}</domain>` }), size, "/pool");
+
+it("gives each machine its own firmware variables, console port and tap device", () => {
+  const xml = formatFrom(`<os><nvram template="/usr/share/VARS.fd">/nvram/golden_VARS.fd</nvram></os><devices>
+    <graphics type="vnc" port="5901" autoport="no"/><interface type="bridge"><target dev="golden0"/></interface></devices>`);
+  expect(xml).toContain('<nvram template="/usr/share/VARS.fd"/>');
+  expect(xml).toContain('<graphics type="vnc"/>');
+  expect(xml).not.toContain("golden");
+});
+
+it("keeps a CPU topology only if it adds up to the machine's CPUs", () => {
+  expect(formatFrom('<cpu><topology sockets="1" cores="1" threads="2"/></cpu>')).toContain("<topology");
+  expect(formatFrom('<cpu><topology sockets="2" cores="1" threads="2"/></cpu>')).not.toContain("<topology");
+});
+
+it("refuses a disk that every machine would write to, and keeps one that is made for sharing", () => {
+  const withDisk = (extra: string) => formatFrom(`<devices><disk><target dev="vdb"/>${extra}</disk></devices>`);
+  expect(() => withDisk("")).toThrow("every machine would write to the disk vdb of domainXml");
+  for (const extra of ["<readonly/>", "<shareable/>", "<transient/>"]) expect(withDisk(extra)).toContain(extra);
+});
+
 it.each([
   [{ domainXml: "<domain><os></domain>" }, "not well-formed"],
   [{ domainXml: "<network/>" }, "one <domain>"],
