@@ -9,7 +9,7 @@ import driver from "../../../src/drivers/built-in/proxmox/index.js";
 import { packagePath } from "../../../src/support/package-path.js";
 import { testDriver } from "../../../src/testing/index.js";
 import { certificateAuthority, writeKeyPair } from "../../support/certificates.js";
-import { openHypervisor, refusal } from "../../support/hypervisor.js";
+import { openHypervisor, refusal, spareAddresses } from "../../support/hypervisor.js";
 import { findProgram, havePrograms } from "../../support/programs.js";
 import { scratchDirectory } from "../../support/scratch.js";
 
@@ -61,7 +61,15 @@ const machine = { template: "debian", seedStorage: "local" };
 
   it("passes the conformance kit with the documented privileges, and leaves no volume", async () => {
     const before = await volumes();
-    await testDriver({ driver, options, machine, userData: "#cloud-config\n", strict: true });
+    await testDriver({
+      driver,
+      options,
+      machine,
+      userData: "#cloud-config\n",
+      strict: true,
+      machines: 4,
+      addresses: spareAddresses(4),
+    });
     expect(await volumes()).toEqual(before);
   }, 120_000);
 

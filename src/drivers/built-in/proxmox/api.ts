@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { backoffMs, sleep, systemClock } from "../../../support/clock.js";
 import { plainText } from "../../../support/text.js";
-import { DriverError, type DriverErrorCode } from "../../driver-error.js";
-import { ConnectError, httpRequest, type TlsOptions } from "../../kit/http-request.js";
+import type { DriverErrorCode } from "../../driver-error.js";
+import { apiRequest, path } from "../../kit/api-request.js";
+import type { TlsOptions } from "../../kit/http-request.js";
+import { pollTask } from "../../kit/poll-task.js";
 
 interface Endpoint {
   readonly url: string;
@@ -38,19 +39,14 @@ const envelopeSchema = z.object({
   message: z.string().optional(),
   errors: z.record(z.string(), z.unknown()).nullish(),
 });
+const logSchema = z.array(z.object({ t: z.coerce.string() }));
 const taskSchema = z.object({ status: z.string(), exitstatus: z.string().optional() });
-const TASK_READ_ATTEMPTS = 5;
-
-/** A tag that makes each value of a path one segment of it. */
-export function path(literals: TemplateStringsArray, ...values: (string | number)[]): string {
-  return String.raw(literals, ...values.map(encodeURIComponent));
-}
 
 /** The Proxmox API, for the length of one call. */
 export class Api {
   constructor(
     private readonly endpoint: Endpoint,
-    private readonly signal: AbortSignal,
+    readonly signal: AbortSignal,
   ) {}
 
   async get<T>(schema: z.ZodType<T>, target: string, parameters: ApiParameters = {}): Promise<T> {
@@ -96,28 +92,25 @@ export class Api {
 
   async awaitTask(upid: string | undefined): Promise<void> {
     if (upid === undefined) return;
-    // A task's id names the node that runs it, which need not be the node in the request.
     const [, node = "", , , , type] = upid.split(":");
-    for (let polls = 1, misses = 0; ; polls++) {
-      try {
-        const { status, exitstatus = "no exit status" } = await this.get(
-          taskSchema,
-          path`/nodes/${node}/tasks/${upid}/status`,
-        );
-        if (status !== "running") {
-          if (/^(OK$|WARNINGS:)/.test(exitstatus)) return;
-          throw new TaskFailure(`the Proxmox task ${type} on ${node} failed: ${plainText(exitstatus)}`);
-        }
-        misses = 0;
-      } catch (error) {
-        if (error instanceof TaskFailure) throw error;
-        this.signal.throwIfAborted();
-        // With no code and no status, because the task may well succeed.
-        if (++misses === TASK_READ_ATTEMPTS)
-          throw new Error(`lost sight of the task ${upid}: ${(error as Error).message}`, { cause: error });
-      }
-      await sleep(systemClock, backoffMs(polls, 25, 1000), this.signal);
-    }
+    const outcome = await this.poll(`the task ${upid}`, async () => {
+      const { status, exitstatus = "no exit status" } = await this.get(taskSchema, taskPath(upid, "status"));
+      return status === "running" ? undefined : exitstatus;
+    });
+    if (/^(OK$|WARNINGS:)/.test(outcome)) return;
+    // When a program such as QEMU fails, its reason is only in the log.
+    const log = /exit(ed with)? code \d+/.test(outcome) ? await this.taskLog(upid).catch(() => []) : [];
+    const reasons = log.filter((line) => !/^\s*(WARN|TASK ERROR)/.test(line)).slice(-3);
+    const text = [outcome, ...reasons].map((line) => plainText(line)).join("; ");
+    throw new TaskFailure(`the Proxmox task ${type} on ${node} failed: ${text}`);
+  }
+
+  async taskLog(upid: string): Promise<string[]> {
+    return (await this.get(logSchema, taskPath(upid, "log"), { limit: 1000 })).map(({ t }) => t);
+  }
+
+  poll<Outcome>(subject: string, read: () => Promise<Outcome | undefined>): Promise<Outcome> {
+    return pollTask(subject, this.signal, read);
   }
 
   async #request(
@@ -129,14 +122,12 @@ export class Api {
     const { tokenId, tokenSecret, tls } = this.endpoint;
     const url = new URL(`${this.endpoint.url.replace(/(\/api2\/json)?\/*$/, "")}/api2/json${target}`);
     url.search = query;
-    const response = await httpRequest(url, {
+    const response = await apiRequest(url, {
       method,
       headers: { Authorization: `PVEAPIToken=${tokenId}=${tokenSecret}`, ...(body && { "Content-Type": body.type }) },
       body: body?.content,
       signal: this.signal,
       tls,
-    }).catch((error: unknown) => {
-      throw error instanceof ConnectError ? new DriverError("unavailable", error.message, { cause: error }) : error;
     });
     const { status } = response;
     if (status === 401) {
@@ -154,6 +145,11 @@ export class Api {
       : "the answer is not the API's JSON";
     throw new ApiError(status, plainText(`Proxmox answered ${method} ${target} with ${status} ${reason}`));
   }
+}
+
+/** A task's id names the node that runs it, which need not be the node in the request. */
+function taskPath(upid: string, part: string): string {
+  return path`/nodes/${upid.split(":")[1] ?? ""}/tasks/${upid}/${part}`;
 }
 
 function encode(parameters: ApiParameters): string {

@@ -1,17 +1,33 @@
-import { messageOf } from "../../../support/text.js";
-import type { CallContext, CreateRequest, Machine, MachineRef, MachinesBackend, MachineState } from "../../contract.js";
-import { DriverError, driverCodeOf } from "../../driver-error.js";
+import type {
+  CallContext,
+  CreateRequest,
+  DriverLog,
+  Machine,
+  MachineRef,
+  MachinesBackend,
+  MachineState,
+} from "../../contract.js";
+import { DriverError } from "../../driver-error.js";
 import { machineSizeOf, MIB } from "../../kit/hypervisor/machine-fields.js";
-import { addressesOf, guestsToDelete, guestToResume, markFor, standingOf } from "../../kit/hypervisor/ownership.js";
+import {
+  addressesOf,
+  guestsToDelete,
+  guestToRestart,
+  guestToResume,
+  markFor,
+  standingOf,
+} from "../../kit/hypervisor/ownership.js";
 import { roomiestHost } from "../../kit/hypervisor/roomiest-host.js";
 import { SetupCheck } from "../../kit/hypervisor/setup-check.js";
 import { Turns } from "../../kit/turns.js";
 import { Api, ApiError, TaskFailure } from "./api.js";
 import { CloneTasks } from "./clone-tasks.js";
+import { isFinal, isPassing, Refusal } from "./failures.js";
 import { Inventory } from "./inventory.js";
 import { findSites, takenMibOf, type Reservation } from "./placement.js";
+import { restartVm } from "./power.js";
 import { vmPath, type Vm } from "./read-cluster.js";
-import { removeLooseSeeds, removeVm } from "./remove-machine.js";
+import { Remover } from "./remove-machine.js";
 import type { ProxmoxMachine, ProxmoxOptions } from "./schemas.js";
 import { startMachine } from "./start-machine.js";
 import { describeMark } from "./vm-config.js";
@@ -25,12 +41,12 @@ interface Claim {
   readonly cloned?: Promise<void>;
 }
 
+/** Why each node that was tried could not take the machine. */
+type Refusals = Map<string, Refusal>;
+
 // No machine has this name.
 const PLACEMENT = "";
 const CLONE_ATTEMPTS = 8;
-const BUSY = /already exists|File exists|can't lock file|checksum mismatch/;
-const FULL =
-  /No space left|out of space|not enough (free )?(space|memory)|insufficient free|quota exceeded|reached threshold|Cannot allocate memory/i;
 
 export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
   readonly #turns = new Turns();
@@ -38,8 +54,13 @@ export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
   readonly #reservations = new Map<string, Reservation>();
   readonly #inventory: Inventory;
   readonly #clones: CloneTasks;
+  readonly #remover: Remover;
 
-  constructor(private readonly options: ProxmoxOptions) {
+  constructor(
+    private readonly options: ProxmoxOptions,
+    log: DriverLog,
+  ) {
+    this.#remover = new Remover(log);
     this.#inventory = new Inventory(options);
     this.#clones = new CloneTasks(options.tokenId);
   }
@@ -47,10 +68,7 @@ export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
   async list(context: Context): Promise<Machine[]> {
     const api = new Api(this.options, context.signal);
     const { cluster, guests } = await this.#inventory.survey(api, context);
-    await this.#setup.once(context.group, async () => {
-      machineSizeOf(context.group);
-      await findSites(api, cluster, context.group.machine);
-    });
+    await this.#setup.once(context.group, () => findSites(api, cluster, context.group));
     return guests.flatMap((guest) => {
       const standing = standingOf(guest, context);
       if (standing === "foreign") return [];
@@ -63,6 +81,9 @@ export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
         providerId,
         systemUuid,
         ...addressesOf(guest),
+        ...(cluster.nodes.some((node) => node.name === vm.node && !node.answers) && {
+          error: { code: "unreachable", message: `the node ${vm.node} does not answer` },
+        }),
         ...(standing === "released" && { disabled: true }),
       };
     });
@@ -70,20 +91,19 @@ export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
 
   create(request: CreateRequest, context: Context): Promise<{ id: string }> {
     const api = new Api(this.options, context.signal);
-    const { name } = request;
-    return this.#turns.take(name, context.signal, async () => {
-      try {
-        const { vm, cloned } = await this.#clone(api, request, context);
-        if (vm.status === "running") return { id: String(vm.vmid) };
-        await startMachine(api, vm, markFor(name, context), request, context.group).catch(async (error: unknown) => {
-          // A VM from an earlier call may have run, so only a delete takes it away.
-          if (!cloned || !isFinal(error)) throw error;
-          await this.#remove(api, { name }, context);
-          throw refusalOf(error);
-        });
-        return { id: String(vm.vmid) };
-      } finally {
-        this.#reservations.delete(name);
+    return this.#turns.take(request.name, context.signal, async () => {
+      // Only a start shows whether a node has the bridge, the CPU flags and a free device.
+      const refusals: Refusals = new Map();
+      for (;;) {
+        try {
+          return { id: String(await this.#createOnce(api, request, refusals, context)) };
+        } catch (error) {
+          const node = this.#reservations.get(request.name)?.node;
+          if (node === undefined || !(error instanceof Refusal && error.isAboutNode)) throw error;
+          refusals.set(node, error);
+        } finally {
+          this.#reservations.delete(request.name);
+        }
       }
     });
   }
@@ -93,26 +113,50 @@ export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
     return this.#turns.take(machine.name, context.signal, () => this.#remove(api, machine, context));
   }
 
-  async #clone(api: Api, request: CreateRequest, context: Context): Promise<Claim> {
+  restart(machine: MachineRef, context: Context): Promise<void> {
+    const api = new Api(this.options, context.signal);
+    return this.#turns.take(machine.name, context.signal, async () => {
+      const { guests } = await this.#inventory.survey(api, context, machine.name);
+      await restartVm(api, guestToRestart(guests, machine, context).vm);
+    });
+  }
+
+  async #createOnce(api: Api, request: CreateRequest, refusals: Refusals, context: Context): Promise<number> {
+    const { name } = request;
+    const { vm, cloned } = await this.#clone(api, request, refusals, context);
+    if (vm.status === "running") return vm.vmid;
+    await startMachine(api, vm, markFor(name, context), request, context.group).catch(async (error: unknown) => {
+      // A VM from an earlier call may have run, so only a delete takes it away.
+      if (!cloned || !isFinal(error)) throw error;
+      await this.#remove(api, { name }, context);
+      throw new Refusal(error);
+    });
+    return vm.vmid;
+  }
+
+  async #clone(api: Api, request: CreateRequest, refusals: Refusals, context: Context): Promise<Claim> {
     const { name } = request;
     for (let attempt = 1; ; attempt++) {
       this.#reservations.delete(name);
       try {
         // One at a time, so that each placement counts the memory and the id of the one before.
-        const claim = await this.#turns.take(PLACEMENT, context.signal, () => this.#claim(api, request, context));
+        const claim = await this.#turns.take(PLACEMENT, context.signal, () =>
+          this.#claim(api, request, refusals, context),
+        );
         await claim.cloned;
         return claim;
       } catch (error) {
         const vmid = this.#reservations.get(name)?.vmid;
         if (vmid === undefined || !(error instanceof ApiError || error instanceof TaskFailure)) throw error;
         // Another client may take the id first. That arrives as an HTTP error or as a failed task, in many wordings.
-        if (!BUSY.test(error.message) && (await isVmIdFree(api, vmid))) throw isFinal(error) ? refusalOf(error) : error;
-        if (attempt === CLONE_ATTEMPTS) throw new DriverError("unavailable", `no VM id stayed free: ${error.message}`);
+        if (!isPassing(error) && (await isVmIdFree(api, vmid))) throw isFinal(error) ? new Refusal(error) : error;
+        if (attempt === CLONE_ATTEMPTS)
+          throw new DriverError("unavailable", `the clone failed ${attempt} times: ${error.message}`);
       }
     }
   }
 
-  async #claim(api: Api, { name, address }: CreateRequest, context: Context): Promise<Claim> {
+  async #claim(api: Api, { name, address }: CreateRequest, refusals: Refusals, context: Context): Promise<Claim> {
     const { machine } = context.group;
     const mark = markFor(name, context, address);
     const reservations = [...this.#reservations.values()];
@@ -128,7 +172,15 @@ export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
     }
 
     const { memoryMib } = machineSizeOf(context.group);
-    const sites = (await findSites(api, cluster, machine)).map(({ node, template }) => ({
+    const usable = (await findSites(api, cluster, context.group)).filter(
+      ({ node }) => !node.inMaintenance && !refusals.has(node.name),
+    );
+    // A node that is full says more than one that never has the device.
+    const refusal =
+      [...refusals.values()].find(({ driverCode }) => driverCode === "out-of-capacity") ?? [...refusals.values()][0];
+    if (usable.length === 0)
+      throw refusal ?? new DriverError("out-of-capacity", "every node that could take a machine is in maintenance");
+    const sites = usable.map(({ node, template }) => ({
       name: node.name,
       totalMib: (node.maxmem ?? 0) / MIB,
       takenMib: takenMibOf(node, cluster.vms, reservations),
@@ -152,8 +204,13 @@ export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
   async #remove(api: Api, machine: MachineRef, context: Context): Promise<void> {
     await this.#clones.awaitStrays(api);
     const { cluster, guests } = await this.#inventory.survey(api, context, machine.name);
-    for (const guest of guestsToDelete(guests, machine, context)) await removeVm(api, guest, cluster);
-    await removeLooseSeeds(api, cluster, context.group.machine.seedStorage, markFor(machine.name, context));
+    for (const guest of guestsToDelete(guests, machine, context)) await this.#remover.removeVm(api, guest, cluster);
+    await this.#remover.removeLooseSeeds(
+      api,
+      cluster,
+      context.group.machine.seedStorage,
+      markFor(machine.name, context),
+    );
   }
 }
 
@@ -161,18 +218,4 @@ function stateOf({ status, lock }: Vm): MachineState {
   if (lock === "clone" && status === "stopped") return "starting";
   if (lock === "destroyed") return "stopping";
   return status === "running" || status === "stopped" ? status : "unknown";
-}
-
-/** Whether Proxmox has said no, for a reason that a retry would meet again. */
-function isFinal(error: unknown): boolean {
-  const message = messageOf(error);
-  if (BUSY.test(message)) return false;
-  if (error instanceof ApiError && error.status === 500)
-    return FULL.test(message) || /not supported|not allowed|does not exist/.test(message);
-  return error instanceof TaskFailure || driverCodeOf(error) === "rejected";
-}
-
-function refusalOf(error: unknown): DriverError {
-  const message = messageOf(error);
-  return new DriverError(FULL.test(message) ? "out-of-capacity" : "rejected", message, { cause: error });
 }

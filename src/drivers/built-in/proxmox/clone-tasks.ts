@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { path, TaskFailure, type Api } from "./api.js";
+import { path } from "../../kit/api-request.js";
+import { TaskFailure, type Api } from "./api.js";
 import { readCluster } from "./read-cluster.js";
 
 const tasksSchema = z.array(z.object({ upid: z.string() }));

@@ -7,5 +7,5 @@ export default defineDriver({
   kind: "machines",
   optionsSchema,
   machineSchema,
-  open: (options) => new ProxmoxBackend(options),
+  open: (options, { log }) => new ProxmoxBackend(options, log),
 });

@@ -1,9 +1,10 @@
+import type { DriverGroup } from "../../contract.js";
 import { DriverError } from "../../driver-error.js";
-import { MIB } from "../../kit/hypervisor/machine-fields.js";
+import { machineSizeOf, MIB } from "../../kit/hypervisor/machine-fields.js";
 import type { Api } from "./api.js";
 import { readConfig, type Cluster, type ClusterNode, type Vm } from "./read-cluster.js";
 import type { ProxmoxMachine } from "./schemas.js";
-import { drivesOf } from "./vm-config.js";
+import { drivesOf, storageOf } from "./vm-config.js";
 
 /** A node that a machine could go to, and the template that it would be cloned from. */
 export interface Site {
@@ -28,7 +29,9 @@ export function offersStorage(node: ClusterNode, id: string, content: string): b
 }
 
 /** Throws, saying what is missing, if there is no site. */
-export async function findSites(api: Api, cluster: Cluster, machine: ProxmoxMachine): Promise<Site[]> {
+export async function findSites(api: Api, cluster: Cluster, group: DriverGroup<ProxmoxMachine>): Promise<Site[]> {
+  const { machine } = group;
+  const { cpus } = machineSizeOf(group);
   const unknown = machine.nodes?.find((wanted) => !cluster.nodes.some(({ name }) => name === wanted));
   if (unknown !== undefined) throw new DriverError("rejected", `the Proxmox cluster has no node ${unknown}`);
   const answering = cluster.nodes.filter(({ answers }) => answers);
@@ -46,16 +49,20 @@ export async function findSites(api: Api, cluster: Cluster, machine: ProxmoxMach
   if (twin) throw missing(`${twin.node} has several templates named ${machine.template}: give a VM id`);
 
   // Proxmox clones to another node only between storages that all nodes share.
-  const storages = drivesOf(await readConfig(api, first)).flatMap(({ volume }) => /^([^:/]+):/.exec(volume)?.[1] ?? []);
+  const storages = drivesOf(await readConfig(api, first))
+    .filter(({ slot }) => !slot.startsWith("unused"))
+    .flatMap(({ volume }) => storageOf(volume) ?? []);
   if (machine.storage !== undefined) storages.push(machine.storage);
   const isShared = (node: ClusterNode): boolean =>
-    storages.every((id) => node.storages.some(({ storage, shared }) => storage === id && shared));
+    storages.every((id) =>
+      node.storages.some(({ storage, shared, status }) => storage === id && shared && status === "available"),
+    );
 
   const faults: string[] = [];
   const sites: Site[] = [];
   for (const node of answering.filter(({ name }) => machine.nodes?.includes(name) ?? true)) {
     const template = templates.find((vm) => vm.node === node.name) ?? (isShared(node) ? first : undefined);
-    const fault = faultOf(node, machine);
+    const fault = faultOf(node, machine, cpus);
     if (template && fault === undefined) sites.push({ node, template });
     else faults.push(`${node.name} ${fault ?? "has no copy of the template, which is not on shared storage"}`);
   }
@@ -63,8 +70,9 @@ export async function findSites(api: Api, cluster: Cluster, machine: ProxmoxMach
   return sites;
 }
 
-function faultOf(node: ClusterNode, { seedStorage, storage }: ProxmoxMachine): string | undefined {
+function faultOf(node: ClusterNode, { seedStorage, storage }: ProxmoxMachine, cpus: number): string | undefined {
   if (!node.maxmem) return `shows no memory figures: the token needs Sys.Audit on /nodes/${node.name}`;
+  if (node.maxcpu && node.maxcpu < cpus) return `has ${node.maxcpu} CPUs, and starts no VM with ${cpus}`;
   const lacks = (id: string, what: string): string => `has no storage ${id} for ${what} that the token may audit`;
   if (!offersStorage(node, seedStorage, "iso")) return lacks(seedStorage, "ISO images");
   if (storage !== undefined && !offersStorage(node, storage, "images")) return lacks(storage, "disk images");

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { ApiError, path, type Api } from "./api.js";
+import { path } from "../../kit/api-request.js";
+import { ApiError, type Api } from "./api.js";
 import { vmConfigSchema, type VmConfig } from "./vm-config.js";
 
 // Perl writes a number as text now and then.
@@ -16,7 +17,10 @@ const resourcesSchema = z.array(
     status: text,
     template: flag,
     mem: amount,
+    memhost: amount,
     maxmem: amount,
+    maxcpu: amount,
+    hastate: text,
     storage: text,
     content: text,
     shared: flag,
@@ -44,6 +48,8 @@ export interface Vm {
 export interface ClusterNode {
   readonly name: string;
   readonly answers: boolean;
+  readonly inMaintenance: boolean;
+  readonly maxcpu?: number;
   readonly maxmem?: number;
   readonly mem?: number;
   readonly storages: readonly Resource[];
@@ -62,15 +68,32 @@ export function vmPath({ node, vmid }: Pick<Vm, "node" | "vmid">): string {
 export async function readCluster(api: Api): Promise<Cluster> {
   const resources = await api.get(resourcesSchema, "/cluster/resources");
   const vms = new Map<number, Vm>();
-  for (const { type, vmid, node, name, template, mem } of resources) {
-    if (type === "qemu" && vmid !== undefined && node !== undefined) vms.set(vmid, { vmid, node, name, template, mem });
+  for (const { type, vmid, node, name, template, mem, memhost } of resources) {
+    if (type !== "qemu" || vmid === undefined || node === undefined) continue;
+    // `mem` may be the guest's own figure, which leaves out its caches. Proxmox VE 9 adds the host's.
+    vms.set(vmid, { vmid, node, name, template, mem: memhost || mem });
   }
-  const readNode = async ({ node: name = "", status, mem, maxmem }: Resource): Promise<ClusterNode> => {
+  const readNode = async ({
+    node: name = "",
+    status,
+    mem,
+    maxmem,
+    maxcpu,
+    hastate,
+  }: Resource): Promise<ClusterNode> => {
     const listed =
       status === "offline" ? undefined : await unlessSilent(api.get(nodeVmsSchema, path`/nodes/${name}/qemu`));
     for (const vm of listed ?? []) vms.set(vm.vmid, { ...vm, node: name, mem: vms.get(vm.vmid)?.mem });
     const storages = resources.filter(({ type, node }) => type === "storage" && node === name);
-    return { name, answers: listed !== undefined, mem, maxmem, storages };
+    return {
+      name,
+      answers: listed !== undefined,
+      inMaintenance: hastate === "maintenance",
+      mem,
+      maxmem,
+      maxcpu,
+      storages,
+    };
   };
   const nodes = await Promise.all(resources.filter(({ type }) => type === "node").map(readNode));
   // A cluster has at least the node that answered.

@@ -1,30 +1,16 @@
 import { z } from "zod";
-import { fingerprintSchema, isCertificate, isSafeForSecrets } from "../../kit/http-options.js";
+import { apiUrl, tlsSchema } from "../../kit/http-options.js";
 import { machineFields, memoryLimitFields } from "../../kit/hypervisor/machine-fields.js";
 
 const vmId = z.int().min(100).max(999_999_999);
 const identifier = z.string().regex(/^[a-z\d][\w.-]*$/i, "may hold only letters, digits, '.', '_' and '-'");
 
-const urlSchema = z.string().superRefine((text, context) => {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (!url || !isSafeForSecrets(url)) {
-    context.addIssue("must be an https URL, such as https://pve.example.com:8006");
-  } else if (url.username || url.password || url.search || url.hash) {
-    context.addIssue("must hold no credentials, query or fragment");
-  }
-});
-
 export const optionsSchema = z.strictObject({
-  url: urlSchema,
+  url: apiUrl("https://pve.example.com:8006"),
   tokenId: z.string().regex(/^(?=[!-~]+$)[^=]+@[\w.-]+![\w.-]+$/, "must look like USER@REALM!TOKEN"),
   tokenSecret: z.string().regex(/^[!-~]+$/, "must be the token's secret alone, with no spaces"),
-  tls: z
-    .strictObject({
-      ca: z.string().refine(isCertificate, "must be a PEM certificate: write { file: PATH }").optional(),
-      fingerprint: fingerprintSchema.optional(),
-      insecure: z.boolean().optional(),
-    })
-    .default({}),
+  // Without its rule against `insecure` beside a fingerprint, which this driver has always taken.
+  tls: z.strictObject(tlsSchema.shape).default({}),
   region: identifier,
   pool: z
     .string()

@@ -5,6 +5,7 @@ import { networkConfigOf } from "../../kit/hypervisor/network-config.js";
 import { noCloudSeed } from "../../kit/hypervisor/nocloud-seed.js";
 import { fileStemOf, type Mark } from "../../kit/hypervisor/ownership.js";
 import type { Api } from "./api.js";
+import { lockedError, startVm } from "./power.js";
 import { readConfig, vmPath, type Vm } from "./read-cluster.js";
 import type { ProxmoxMachine } from "./schemas.js";
 import { bootDiskOf, firstMacOf, markOf, seedSlotOf, sizeSettings } from "./vm-config.js";
@@ -44,16 +45,12 @@ export async function startMachine(
   });
   const disk = bootDiskOf(config);
   if (disk && (disk.sizeMib ?? 0) < size.diskMib) {
-    await api.run("PUT", `${vmPath(vm)}/resize`, { disk: disk.slot, size: `${size.diskMib}M` });
+    await api
+      .run("PUT", `${vmPath(vm)}/resize`, { disk: disk.slot, size: `${size.diskMib}M` })
+      .catch((error: Error) => {
+        // An earlier resize timed out but worked, and the storage rounded it up.
+        if (!/shrinking disks is not supported/.test(error.message)) throw error;
+      });
   }
-  await api.run("POST", `${vmPath(vm)}/status/start`).catch((error: Error) => {
-    if (!/already running/.test(error.message)) throw error;
-  });
-}
-
-export function lockedError({ vmid }: Vm, lock: string): DriverError {
-  return new DriverError(
-    "unavailable",
-    `VM ${vmid} is locked (${lock}); if no task is at work on it, run qm unlock ${vmid}`,
-  );
+  await startVm(api, vm);
 }

@@ -19,7 +19,8 @@ export interface Drive {
 const MARK = /^kubellows owner=(\S+) group=(\S+) name=(\S+) vmid=(\d+)\s*$/m;
 // On a line of its own, so that a release without addresses still reads the mark.
 const MARKED_IP = /^kubellows ip=([\da-f.:]+)\s*$/m;
-const DRIVE_SLOT = /^(scsi|virtio|sata|ide)\d+$/;
+const DRIVE_SLOT = /^(scsi|virtio|sata|ide|efidisk|tpmstate|unused)\d+$/;
+const BUS_SLOT = /^(scsi|virtio|sata|ide)/;
 // A q35 machine has only the even ones before Proxmox VE 8.
 const DISC_SLOTS = ["ide2", "ide0", "ide3", "ide1"];
 const UNITS: Readonly<Record<string, number>> = { K: 2 ** 10, M: 2 ** 20, G: 2 ** 30, T: 2 ** 40 };
@@ -61,9 +62,13 @@ export function drivesOf(config: VmConfig): Drive[] {
     });
 }
 
+export function storageOf(volume: string): string | undefined {
+  return /^([^:/]+):/.exec(volume)?.[1];
+}
+
 /** The first hard disk in the boot order, or else the first of all. */
 export function bootDiskOf(config: VmConfig): Drive | undefined {
-  const disks = drivesOf(config).filter((drive) => !drive.isDisc);
+  const disks = drivesOf(config).filter(({ slot, isDisc }) => !isDisc && BUS_SLOT.test(slot));
   const order = /order=([^,]*)/.exec(config.boot ?? "")?.[1]?.split(";") ?? [config.bootdisk];
   const ordered = order.flatMap((slot) => disks.filter((disk) => disk.slot === slot));
   return ordered[0] ?? disks.sort((a, b) => a.slot.localeCompare(b.slot))[0];

@@ -2,7 +2,7 @@ import { afterEach, beforeEach, describe, expect, it } from "@jest/globals";
 import driver from "../../../../../src/drivers/built-in/proxmox/index.js";
 import { testDriver } from "../../../../../src/testing/index.js";
 import { eventually } from "../../../../support/eventually.js";
-import { openHypervisor, refusal } from "../../../../support/hypervisor.js";
+import { openHypervisor, refusal, spareAddresses } from "../../../../support/hypervisor.js";
 import { ProxmoxStandIn, Refusal, TOKEN_ID } from "../../../../support/proxmox-stand-in.js";
 
 const machine = { template: "debian", seedStorage: "seeds" };
@@ -39,9 +39,9 @@ async function abandonClone(name: string) {
 }
 
 it("passes the conformance kit although the resource list never shows a name or a state", async () => {
-  await testDriver({ driver, options, machine, strict: true });
+  await testDriver({ driver, options, machine, strict: true, machines: 60, addresses: spareAddresses(60) });
   expect([[...pve.vms.keys()], pve.isos.size]).toEqual([[9000], 0]);
-});
+}, 120_000);
 
 describe("create", () => {
   it("sizes the clone from the template's capacity, and puts the seed in place of the cloud-init drive", async () => {
@@ -283,8 +283,8 @@ it.each([
   [{ tokenId: "root@pam" }, "USER@REALM!TOKEN"],
   [{ tokenSecret: "a\r\nb" }, "secret alone"],
   [{ vmIds: { min: 300, max: 200 } }, "min must not be more than max"],
-  [{ tls: { ca: "-----BEGIN CERTIFICATE-----\nMIIB" } }, "must be a PEM certificate"],
-  [{ tls: { ca: "absent.pem" } }, "must be a PEM certificate"],
+  [{ tls: { ca: "-----BEGIN CERTIFICATE-----\nMIIB" } }, "must be a certificate in PEM"],
+  [{ tls: { ca: "absent.pem" } }, "must be a certificate in PEM"],
   [{ verify: false }, "verify"],
 ])("refuses the options %j", async (overrides, message) => {
   await expect(open(overrides)).rejects.toThrow(message);
