@@ -1,3 +1,4 @@
+import { constants } from "node:crypto";
 import { once } from "node:events";
 import { request, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import { connect as connectTcp, isIP, type Socket } from "node:net";
@@ -14,6 +15,8 @@ export interface TlsOptions {
   readonly fingerprint?: string;
   /** Skips the check of the chain and the host name. A fingerprint is still checked. */
   readonly insecure?: boolean;
+  /** Also allows TLS 1.0 and 1.1, short keys and old ciphers. */
+  readonly legacy?: boolean;
 }
 
 export interface HttpRequestOptions {
@@ -42,6 +45,11 @@ export class ConnectError extends Error {
 }
 
 const MAX_BODY_BYTES = 16 * 2 ** 20;
+const LEGACY_TLS = {
+  minVersion: "TLSv1",
+  ciphers: "DEFAULT@SECLEVEL=0",
+  secureOptions: constants.SSL_OP_LEGACY_SERVER_CONNECT,
+} as const;
 
 /**
  * One request on a connection of its own: a reused one that the server has just closed would leave the outcome of a
@@ -69,7 +77,7 @@ export async function httpRequest(url: URL, options: HttpRequestOptions): Promis
   }
 }
 
-function dial(url: URL, { ca, cert, key, fingerprint, insecure = false }: TlsOptions): Socket {
+function dial(url: URL, { ca, cert, key, fingerprint, insecure = false, legacy }: TlsOptions): Socket {
   const host = url.hostname.replace(/^\[|\]$/g, "");
   if (url.protocol === "http:") return connectTcp({ host, port: Number(url.port || 80) });
   if (url.protocol !== "https:") throw new Error(`${url.protocol} is neither http: nor https:`);
@@ -80,6 +88,7 @@ function dial(url: URL, { ca, cert, key, fingerprint, insecure = false }: TlsOpt
     ca,
     cert,
     key,
+    ...(legacy && LEGACY_TLS),
     rejectUnauthorized: !insecure && (fingerprint === undefined || ca !== undefined),
   });
 }
@@ -111,10 +120,15 @@ async function exchange(socket: Socket, url: URL, options: HttpRequestOptions): 
   });
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > maxBodyBytes) throw new Error(`the response is longer than ${maxBodyBytes} bytes`);
-    chunks.push(chunk);
+  try {
+    for await (const chunk of response as AsyncIterable<Buffer>) {
+      size += chunk.length;
+      if (size > maxBodyBytes) throw new Error(`the response is longer than ${maxBodyBytes} bytes`);
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    // Some servers hang up in the middle of a 401, whose status says all that matters.
+    if (response.statusCode !== 401) throw error;
   }
   // A body that ends with the connection looks complete when an abort cuts it short.
   signal.throwIfAborted();
