@@ -25,12 +25,49 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: The driver of group {{ $labels.group }} is failing, so the group cannot scale.
+      - alert: KubellowsGroupStalled
+        expr: max by (namespace, job, group) (kubellows_group_condition{job="kubellows", condition="Operational", status="False"}) == 1
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: kubellows cannot do part of its work for group {{ $labels.group }}. Its condition Operational says which.
       - alert: KubellowsMembersFailing
-        expr: max by (namespace, job, group) (max_over_time(kubellows_group_members{job="kubellows", phase="failed"}[20m])) > 0
+        # The autoscaler removes a failed member within a second, so only the counter sees it.
+        expr: |
+          sum by (namespace, job, group) (increase(kubellows_members_failed_total{job="kubellows"}[1h])) > 0
+          and max by (namespace, job, group) (kubellows_group_last_launch_failed{job="kubellows"}) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A machine of group {{ $labels.group }} failed to come up, and none has joined since. Its condition CanGrow says why.
+      - alert: KubellowsMembersOftenFailing
+        expr: |
+          sum by (namespace, job, group) (increase(kubellows_members_failed_total{job="kubellows"}[1h])) >= 3
+          > sum by (namespace, job, group) (increase(kubellows_members_created_total{job="kubellows"}[1h])) / 4
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: More than a quarter of the new machines of group {{ $labels.group }} failed in the last hour.
+      - alert: KubellowsGroupChurning
+        expr: |
+          sum by (namespace, job, group) (increase(kubellows_members_removed_total{job="kubellows"}[1h])) >= 10
+          > 3 * max by (namespace, job, group) (max_over_time(kubellows_group_target_size{job="kubellows"}[1h]))
+        for: 30m
+        labels: { severity: info }
+        annotations:
+          summary: Group {{ $labels.group }} has gone through three times its size in machines within an hour.
+      - alert: KubellowsRolloutHalted
+        expr: max by (namespace, job, group) (kubellows_group_rollout_halted{job="kubellows"}) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Replacement in group {{ $labels.group }} has halted. Its condition UpToDate says why.
+      - alert: KubellowsNodeNotReady
+        expr: max by (namespace, job, group) (kubellows_group_unready_members{job="kubellows"}) > 0
         for: 30m
         labels: { severity: warning }
         annotations:
-          summary: Machines of group {{ $labels.group }} keep failing to come up.
+          summary: Group {{ $labels.group }} has had a Node that is not ready for half an hour.
       - alert: KubellowsDeletionStuck
         expr: max by (namespace, job, group) (kubellows_group_members{job="kubellows", phase="deleting"}) > 0
         for: 1h

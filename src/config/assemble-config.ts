@@ -27,6 +27,7 @@ export function assembleConfig(
       readOnlyClients: server.readOnlyClients,
       maxMessageBytes: server.maxMessageSize,
       maxStreams: server.maxStreams,
+      shortOptionsReply: server.shortOptionsReply,
       idleTimeoutMs: server.idleTimeout,
     },
     http,

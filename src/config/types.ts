@@ -51,6 +51,7 @@ export interface ServerConfig {
   readonly readOnlyClients: readonly string[];
   readonly maxMessageBytes: number;
   readonly maxStreams: number;
+  readonly shortOptionsReply: boolean;
   readonly idleTimeoutMs: number;
 }
 

@@ -1,3 +1,4 @@
+import { BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
 import { Refusal } from "../groups/refusal.js";
 import type { NodeIdentity } from "../groups/types.js";
 import { messageOf } from "../support/text.js";
@@ -17,6 +18,8 @@ export function undecodable(reason: string): Refusal {
 /** Steps through one message's fields without decoding or copying them. */
 class FieldCursor {
   field = 0;
+  /** Where the field's tag begins. `start` is where its value does. */
+  tagAt = 0;
   start = 0;
   end: number;
 
@@ -30,18 +33,29 @@ class FieldCursor {
 
   /** Moves to the next string, bytes or message field, if there is one. */
   next(): boolean {
-    while (this.end < this.limit) {
-      const tag = this.#varint();
-      const wireType = tag & 7;
-      if (tag < 8 || tag > 0xffffffff) throw undecodable("a field has an impossible number");
-      const length = this.#lengthOfValue(wireType);
-      this.field = tag >>> 3;
-      this.start = this.end;
-      this.end += length;
-      if (this.end > this.limit) throw undecodable(`field ${this.field} runs past the end of its message`);
-      if (wireType === LENGTH_DELIMITED) return true;
-    }
+    while (this.end < this.limit) if (this.#step() === LENGTH_DELIMITED) return true;
     return false;
+  }
+
+  /** Moves to the next field of any type, if there is one. */
+  nextOfAnyType(): boolean {
+    if (this.end >= this.limit) return false;
+    this.#step();
+    return true;
+  }
+
+  /** Gives the wire type of the field that it has moved to. */
+  #step(): number {
+    this.tagAt = this.end;
+    const tag = this.#varint();
+    const wireType = tag & 7;
+    if (tag < 8 || tag > 0xffffffff) throw undecodable("a field has an impossible number");
+    const length = this.#lengthOfValue(wireType);
+    this.field = tag >>> 3;
+    this.start = this.end;
+    this.end += length;
+    if (this.end > this.limit) throw undecodable(`field ${this.field} runs past the end of its message`);
+    return wireType;
   }
 
   text(): string {
@@ -102,6 +116,23 @@ export function readNodeIdentity(request: Buffer): NodeIdentity {
     }
   }
   return { providerId, name };
+}
+
+/** The fields of the message in `nestedField` that have a number above `lastKnown`, whole and untouched. */
+export function readFieldsAbove(bytes: Buffer, nestedField: number, lastKnown: number): Buffer {
+  const fields: Buffer[] = [];
+  for (const cursor = new FieldCursor(bytes); cursor.next();) {
+    if (cursor.field !== nestedField) continue;
+    for (const nested = cursor.message(); nested.nextOfAnyType();) {
+      if (nested.field > lastKnown) fields.push(bytes.subarray(nested.tagAt, nested.end));
+    }
+  }
+  return Buffer.concat(fields);
+}
+
+/** A message whose only field is another one. */
+export function nest(field: number, message: Buffer): Buffer {
+  return Buffer.from(new BinaryWriter().tag(field, WireType.LengthDelimited).bytes(message).finish());
 }
 
 /** Throws unless the bytes are a run of whole fields, and so are those of each message in the field `nestedField`. */

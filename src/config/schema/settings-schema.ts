@@ -48,6 +48,10 @@ const server = z.strictObject({
     .prefault("16Mi")
     .describe("The largest gRPC message."),
   maxStreams: size.min(1).default(1000).describe("Calls at once on one connection."),
+  shortOptionsReply: z
+    .boolean()
+    .default(false)
+    .describe("For large clusters: answer NodeGroupGetOptions with UNIMPLEMENTED where that means no overrides."),
   idleTimeout: timerDuration.prefault("30m").describe("A connection with no calls is closed after this long."),
 });
 

@@ -1,8 +1,7 @@
-import type { Config, GroupConfig } from "../../config/types.js";
+import type { Config } from "../../config/types.js";
 import {
   GetAvailableGPUTypesResponse,
   GPULabelResponse,
-  NodeGroupAutoscalingOptionsRequest,
   NodeGroupForNodeResponse,
   NodeGroupsResponse,
   NodeGroupTargetSizeResponse,
@@ -19,13 +18,13 @@ import type { Logger } from "../../support/log.js";
 import type { Redactor } from "../../support/redactor.js";
 import { messageOf, plainText } from "../../support/text.js";
 import { instancesReply } from "./instances-reply.js";
-import { optionsHazard, optionsReply } from "./options-reply.js";
+import { optionsEncoder } from "./options-reply.js";
 import { nodePrice, podPrice } from "./prices.js";
 import { templateReply } from "./template-reply.js";
 import { checkFraming, decode, EMPTY_MESSAGE, encode, readGroupId, readNodeIdentity } from "../wire.js";
 
-/** Answers from memory, bytes to bytes, or throws. */
-export type Read = (request: Buffer) => Buffer;
+/** Answers from memory, bytes to bytes, or throws. Undefined is a deliberate UNIMPLEMENTED. */
+export type Read = (request: Buffer) => Buffer | undefined;
 
 export interface ReadSources {
   readonly config: () => Config;
@@ -66,7 +65,7 @@ export function providerReads(sources: ReadSources): Readonly<Record<string, Rea
     NodeGroupTargetSize: (request) => targetSize(requested(request)),
     NodeGroupNodes: (request) => instances(requested(request).members),
     NodeGroupTemplateNodeInfo: (request) => template(requested(request).config),
-    NodeGroupGetOptions: (request) => options(requested(request).config, request),
+    NodeGroupGetOptions: (request) => options(requested(request).config, request, config().server.shortOptionsReply),
     PricingNodePrice: (request) =>
       encode(PricingNodePriceResponse, {
         price: nodePrice(decode(PricingNodePriceRequest, request), groups, config().pricing),
@@ -149,22 +148,6 @@ function groupEncoder(
     if (last?.lines === lines) return last.bytes;
     const bytes = reply({ id, minSize: view.minSize, maxSize: view.maxSize, debug: lines[size] });
     replies.set(view, { lines, bytes });
-    return bytes;
-  };
-}
-
-function optionsEncoder(log: Logger): (group: GroupConfig, request: Buffer) => Buffer {
-  // An autoscaler's defaults never change, so one request a group is all there is to remember.
-  const replies = new WeakMap<GroupConfig, { request: Buffer; bytes: Buffer; warned: boolean }>();
-  return (group, request) => {
-    if (!group.autoscaling) return EMPTY_MESSAGE;
-    const last = replies.get(group);
-    if (last?.request.equals(request)) return last.bytes;
-    const { defaults } = decode(NodeGroupAutoscalingOptionsRequest, request);
-    const bytes = optionsReply(defaults, group.autoscaling);
-    const hazard = last?.warned ? undefined : optionsHazard(defaults);
-    if (hazard) log.warn({ group: group.id }, `this group has autoscaling overrides, and ${hazard}`);
-    replies.set(group, { request, bytes, warned: last?.warned === true || hazard !== undefined });
     return bytes;
   };
 }

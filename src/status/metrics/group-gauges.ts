@@ -37,8 +37,8 @@ const GROUP_GAUGES: readonly [name: string, help: string, read: Reader][] = [
   ["group_unmatched_machines", "Listed machines that are no member.", loaded((group) => group.unmatched.length)],
   [
     "group_unready_members",
-    "Members that have joined and are not ready now.",
-    loaded((_, { notReady }) => notReady.length),
+    "Members that have joined and are not ready now, the held ones apart.",
+    loaded((_, { notReady }) => notReady.filter(({ held }) => !held).length),
   ],
   ["group_held_members", "Members that an operator holds.", loaded((_, { held }) => held)],
   ["group_cordoned_members", "Members whose Node is cordoned.", loaded((_, { cordoned }) => cordoned)],

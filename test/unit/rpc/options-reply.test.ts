@@ -1,5 +1,11 @@
+import { readFileSync } from "node:fs";
+import { BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
+import { status } from "@grpc/grpc-js";
 import { describe, expect, it } from "@jest/globals";
 import type { AutoscalingOverrides } from "../../../src/config/types.js";
+import { LAST_KNOWN_OPTION } from "../../../src/rpc/provider/options-reply.js";
+import { packagePath } from "../../../src/support/package-path.js";
+import { providerMethods } from "../../support/provider-client.js";
 import { groupView, serveViews } from "../../support/rpc-server.js";
 
 const common = { scaleDownUtilizationThreshold: 0.6, scaleDownGpuUtilizationThreshold: 0.7 };
@@ -54,6 +60,56 @@ describe("NodeGroupGetOptions", () => {
       ...{ ...direct, ...former(0, 5, 1.5), ...current(0, 5, 1), ignoreDaemonSetsUtilization: false },
       MaxNodeProvisionDuration: { seconds: 1, nanos: 5e8 },
     });
+  });
+
+  it("gives back the fields that a later autoscaler adds to the defaults, of every wire type", async () => {
+    const { client } = await serveOverrides({ scaleDownUtilizationThreshold: 0.4 });
+    const added = new BinaryWriter()
+      .tag(11, WireType.LengthDelimited)
+      .bytes(Uint8Array.of(8, 90))
+      .tag(12, WireType.Varint)
+      .bool(true)
+      .tag(300, WireType.Bit64)
+      .double(0.25)
+      .tag(14, WireType.Bit32)
+      .float(2)
+      .finish();
+    const defaults = new BinaryWriter().raw(added).tag(2, WireType.Bit64).double(0.7).finish();
+    const request = new BinaryWriter()
+      .tag(1, WireType.LengthDelimited)
+      .string("workers")
+      .tag(2, WireType.LengthDelimited)
+      .bytes(defaults);
+    const reply = await client.callRaw("NodeGroupGetOptions", Buffer.from(request.finish()));
+    expect(reply.subarray(-added.length)).toEqual(Buffer.from(added));
+    expect(providerMethods.NodeGroupGetOptions.responseDeserialize(reply)).toMatchObject({
+      nodeGroupAutoscalingOptions: { scaleDownUtilizationThreshold: 0.4, scaleDownGpuUtilizationThreshold: 0.7 },
+    });
+  });
+
+  it("takes exactly the fields of the schema for known", () => {
+    const schema = readFileSync(packagePath("proto/externalgrpc.proto"), "utf8");
+    const numbers = /message NodeGroupAutoscalingOptions \{[^}]*/.exec(schema)![0].match(/\d+(?=;)/g);
+    expect(numbers?.map(Number)).toEqual(Array.from({ length: LAST_KNOWN_OPTION }, (_, index) => index + 1));
+  });
+
+  it("with shortOptionsReply, is UNIMPLEMENTED only with no overrides and from 1.34.2 on, and counts as OK", async () => {
+    const codes: number[] = [];
+    const views = [groupView(), groupView({ id: "tuned", autoscaling: { scaleDownUtilizationThreshold: 0.4 } })];
+    const observeCall = () => (code: number) => void codes.push(code);
+    const { client } = await serveViews(views, { server: { shortOptionsReply: true }, observeCall });
+    const outcome = (id: string, defaults?: object) =>
+      client.call("NodeGroupGetOptions", { id, defaults }).then(
+        (reply) => (reply.nodeGroupAutoscalingOptions ? "options" : "empty"),
+        ({ code }) => status[code],
+      );
+    expect(await outcome("workers", current(0, 0, 0))).toBe("UNIMPLEMENTED");
+    expect(await outcome("workers", former(1, 2, 3))).toBe("empty");
+    expect(await outcome("workers", { ...former(1, 2, 3), ...current(1, 2, 3) })).toBe("UNIMPLEMENTED");
+    expect(await outcome("workers")).toBe("empty");
+    expect(await outcome("tuned", current(1, 2, 3))).toBe("options");
+    expect(await outcome("unknown", current(1, 2, 3))).toBe("NOT_FOUND");
+    expect(codes).toEqual([...Array(5).fill(status.OK), status.NOT_FOUND]);
   });
 
   it("keeps a default of years exact", async () => {
