@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { readFileSync } from "node:fs";
+import { basename } from "node:path";
 import { Command, CommanderError, Option } from "commander";
 import { ConfigError } from "../config/config-error.js";
 import { packagePath } from "../support/package-path.js";
@@ -10,6 +11,7 @@ import type { DriverTestFlags } from "./driver-test.js";
 import type { ExplainFlags } from "./explain.js";
 import type { HistoryFlags } from "./history.js";
 import type { ReportFlags } from "./report.js";
+import { addRequestCommands } from "./requests/add-request-commands.js";
 import type { ServeFlags } from "./serve.js";
 import type { StatusFlags } from "./status.js";
 import type { ValidateFlags } from "./validate.js";
@@ -20,13 +22,14 @@ const configOption = (): Option =>
 const outputOption = (more = ""): Option =>
   new Option("-o, --output <format>", `table, wide, json, yaml, name, ${more}jsonpath=TEMPLATE or custom-columns=SPEC`);
 const repeated = (value: string, earlier: string[] | undefined): string[] => [...(earlier ?? []), value];
+const isPlugin = basename(process.argv[1] ?? "").startsWith("kubectl-");
 let exitCode = 0;
 
 // A reader such as `head` may leave before the output ends.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));
 
 // Each command is imported when it runs, so that none waits for another's dependencies to load.
-const program = new Command("kubellows")
+const program = new Command(isPlugin ? "kubectl kubellows" : "kubellows")
   .description("Lets Kubernetes' cluster-autoscaler scale any infrastructure.")
   .version(version)
   .showHelpAfterError("Add --help to see the usage.")
@@ -131,6 +134,8 @@ program
   .action(async (flags: DoctorFlags) => {
     exitCode = await (await import("./doctor.js")).doctor(flags);
   });
+
+addRequestCommands(program, (code) => (exitCode = code));
 
 const driver = program.command("driver").description("write and test drivers");
 

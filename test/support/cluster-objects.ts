@@ -5,6 +5,8 @@ import { eventually } from "./eventually.js";
 
 const NODES = "/api/v1/nodes";
 const PODS = "/api/v1/namespaces/default/pods";
+export const DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments";
+export const BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
 const REPLICA_SETS = "/apis/apps/v1/namespaces/default/replicasets";
 
 /** Waits for something that takes several programs a few rounds each. */
@@ -60,7 +62,7 @@ export function clusterObjects(client: KubeClient) {
       client.request({ method: "PATCH", path: `${REPLICA_SETS}/${name}`, body: { spec: { replicas } } }),
 
     async clear() {
-      await client.request({ method: "DELETE", path: REPLICA_SETS });
+      for (const path of [DEPLOYMENTS, REPLICA_SETS, BUDGETS]) await client.request({ method: "DELETE", path });
       await client.request({ method: "DELETE", path: NODES });
       await inTime(async () => {
         await client.request({ method: "DELETE", path: PODS, body: { gracePeriodSeconds: 0 } });
