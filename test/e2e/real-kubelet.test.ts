@@ -5,7 +5,13 @@ import type { V1CertificateSigningRequest, V1Secret } from "@kubernetes/client-n
 import { haveAutoscaler, startAutoscaler } from "../support/autoscaler.js";
 import { clusterObjects, inTime, nameOf, wireNodeOf } from "../support/cluster-objects.js";
 import { haveControlPlane, startControlPlane, type ControlPlane } from "../support/control-plane.js";
-import { BUSYBOX_IMAGE, canRunKubelets, kubeletUserData, startKubeletMachines } from "../support/kubelet-machines.js";
+import {
+  allowJoining,
+  BUSYBOX_IMAGE,
+  canRunKubelets,
+  kubeletUserData,
+  startKubeletMachines,
+} from "../support/kubelet-machines.js";
 import { startKubellows } from "../support/kubellows-process.js";
 
 const JOINERS = "system:bootstrappers:workers";
@@ -40,18 +46,7 @@ const textUnder = (directory: string) =>
   beforeAll(async () => {
     plane = await startControlPlane({ controllers: true });
     machines = await startKubeletMachines(plane);
-    for (const role of [
-      "system:node-bootstrapper",
-      "system:certificates.k8s.io:certificatesigningrequests:nodeclient",
-    ]) {
-      await plane.kubectl(
-        "create",
-        "clusterrolebinding",
-        `join:${role}`,
-        `--clusterrole=${role}`,
-        `--group=${JOINERS}`,
-      );
-    }
+    await allowJoining(plane, JOINERS);
   }, 180_000);
   afterAll(async () => {
     await machines.stop();

@@ -18,7 +18,7 @@ export function haveControlPlane() {
 }
 
 /** A real etcd and API server on loopback, with RBAC and bootstrap tokens. `client` and `kubeconfig` are an admin's. */
-export async function startControlPlane({ controllers = false } = {}) {
+export async function startControlPlane({ controllers = false, controllerFlags = {} } = {}) {
   const directory = mkdtempSync(join(tmpdir(), "kubellows-control-plane-"));
   const write = (name: string, text: string) => {
     writeFileSync(join(directory, name), text, { mode: 0o600 });
@@ -126,6 +126,7 @@ export async function startControlPlane({ controllers = false } = {}) {
         "cluster-signing-cert-file": caFile,
         "cluster-signing-key-file": keyFile,
         "flex-volume-plugin-dir": join(directory, "volume-plugins"),
+        ...controllerFlags,
       });
     }
   } catch (error) {

@@ -20,6 +20,8 @@ export const KUBELET_CONFIG = {
   apiVersion: "kubelet.config.k8s.io/v1beta1",
   kind: "KubeletConfiguration",
   enableServer: false,
+  // It renews four times as often, so that a test can shorten the wait for a silent Node.
+  nodeLeaseDurationSeconds: 12,
   cgroupDriver: "cgroupfs",
   containerRuntimeEndpoint: "unix:///run/containerd/containerd.sock",
   volumePluginDir: "/var/lib/kubelet/volume-plugins",
@@ -79,10 +81,27 @@ export async function startKubeletMachines(plane: ControlPlane) {
     driver: {
       use: "exec",
       pollInterval: "2s",
-      options: { command: [process.execPath, packagePath("test/support/kubelet-machine/driver.mjs")], env },
+      options: {
+        command: [process.execPath, packagePath("test/support/kubelet-machine/driver.mjs")],
+        env,
+        restart: true,
+      },
     },
     names,
     read,
+    /** Kills the kubelet of that machine, which is found among the processes of the machine's own cgroup. */
+    killKubelet(name: string) {
+      const cgroup =
+        read(name, "cgroups")
+          .split("\n")
+          .find((path) => path.includes("/memory/")) ?? "";
+      const pids = readFileSync(join(cgroup, "cgroup.procs"), "utf8").trim().split("\n");
+      const kubelets = pids.filter(
+        (pid) => existsSync(`/proc/${pid}`) && readFileSync(`/proc/${pid}/comm`, "utf8") === "kubelet\n",
+      );
+      expect(kubelets).toHaveLength(1);
+      process.kill(Number(kubelets[0]), "SIGKILL");
+    },
     /** Rethrows an error along with what the machines last printed. */
     withConsoles(error: unknown): never {
       const consoles = names().map((name) => read(name, "console.log").slice(-4000));
@@ -95,6 +114,13 @@ export async function startKubeletMachines(plane: ControlPlane) {
       await inTime(() => expect(names().filter((name) => !existsSync(join(machines, name, "halted")))).toEqual([]));
     },
   };
+}
+
+/** Lets the members of that group of bootstrap tokens get a kubelet's certificate. */
+export async function allowJoining(plane: ControlPlane, group: string) {
+  for (const role of ["system:node-bootstrapper", "system:certificates.k8s.io:certificatesigningrequests:nodeclient"]) {
+    await plane.kubectl("create", "clusterrolebinding", `join:${role}`, `--clusterrole=${role}`, `--group=${group}`);
+  }
 }
 
 /** User data that starts a kubelet which has nothing to its name but the join token. */
@@ -110,7 +136,7 @@ export function kubeletUserData({ url, caFile }: ControlPlane) {
   return `#!/bin/sh
 echo '${JSON.stringify(bootstrap)}' >/run/bootstrap.json
 echo '${JSON.stringify(KUBELET_CONFIG)}' >/run/kubelet.json
-exec kubelet --config=/run/kubelet.json --bootstrap-kubeconfig=/run/bootstrap.json --kubeconfig=/run/kubeconfig \\
+exec kubelet --config=/run/kubelet.json --bootstrap-kubeconfig=/run/bootstrap.json --kubeconfig=/var/lib/kubeconfig \\
   --node-ip=192.0.2.2 --hostname-override={{ kubellows.name }} \\
   --node-labels={{ kubellows.labels }} --register-with-taints={{ kubellows.taints }}
 `;

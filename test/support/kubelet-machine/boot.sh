@@ -33,6 +33,8 @@ kernel/panic_on_oops 1
 vm/overcommit_memory 1
 vm/panic_on_oom 0
 SETTINGS
+cat /proc/sys/kernel/random/uuid >/run/boot-id
+mount --bind /run/boot-id /proc/sys/kernel/random/boot_id
 mount --make-rshared /
 
 ip link set lo up
