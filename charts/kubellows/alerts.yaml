@@ -80,6 +80,18 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Group {{ $labels.group }} has machines that are no member, which nothing will delete.
+      - alert: KubellowsAbandonedMachines
+        expr: max by (namespace, job, group) (kubellows_abandoned_machines{job="kubellows"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Group {{ $labels.group }} is no longer configured but still has machines, which nothing will delete.
+      - alert: KubellowsAbandonedCheckFailing
+        expr: max by (namespace, job) (kubellows_abandoned_check_failing{job="kubellows"}) == 1
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: kubellows cannot tell whether removed groups have left machines behind. Its status says why.
       - alert: KubellowsWatchStale
         expr: max by (namespace, job, resource) (kubellows_watch_fresh{job="kubellows"}) == 0
         for: 10m

@@ -217,10 +217,10 @@ metadata:
     app.kubernetes.io/instance: "kubellows"
     app.kubernetes.io/version: "0.1.0"
 rules:
-  # For state.configMaps: one name for each group.
+  # For state.configMaps: one name for each group. With list it finds the groups that were removed.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [create]
+    verbs: [create, list]
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, update]

@@ -10,6 +10,7 @@ import { loadConfig } from "../config/load-config.js";
 import type { Config, KubernetesConfig } from "../config/types.js";
 import { minorOf } from "../doctor/autoscaler.js";
 import { checkContact, type Contact } from "../doctor/check-autoscaler.js";
+import { checkAbandoned } from "../doctor/check-abandoned.js";
 import { checkDrivers } from "../doctor/check-drivers.js";
 import { checkMachines } from "../doctor/check-machines.js";
 import { checkConfiguration } from "../doctor/check-settings.js";
@@ -113,7 +114,7 @@ async function examine(config: Config, client: KubeClient | undefined, told: Tol
   const inspection = inspect(config, client, timeoutMs);
   const facts = inspection.then(({ groups }) => groups.map(factsOf));
   const contact = reach(client && { client, signal });
-  const [{ cluster, reader }, { nodes }, groups, rights, pins, autoscaler] = await Promise.all([
+  const [{ cluster, reader }, { abandoned, nodes }, groups, rights, pins, autoscaler] = await Promise.all([
     contact,
     inspection,
     facts,
@@ -127,6 +128,8 @@ async function examine(config: Config, client: KubeClient | undefined, told: Tol
     configuration: checkConfiguration(config),
     drivers: checkDrivers(groups),
     state: config.state.kind === "configMaps" && "error" in reader ? [skipped(reader.error)] : checkState(groups),
+    abandoned:
+      config.state.kind === "configMaps" && "error" in reader ? [skipped(reader.error)] : checkAbandoned(abandoned),
     cluster: [cluster],
     ...rights,
     templates: blind ?? checkTemplates(groups),

@@ -1,6 +1,7 @@
 import { connectCluster } from "../cluster/api/connect-cluster.js";
 import type { Config } from "../config/types.js";
 import type { Action } from "../groups/model/actions.js";
+import { describeAbandoned } from "../status/wording.js";
 import { plainText } from "../support/text.js";
 import { checkCredentialFiles } from "./check-credential-files.js";
 import { inspect, type GroupInspection } from "../server/inspect.js";
@@ -9,10 +10,12 @@ import { inspect, type GroupInspection } from "../server/inspect.js";
 export async function dryRun(config: Config): Promise<number> {
   await checkCredentialFiles(config);
   const client = config.kubernetes && (await connectCluster(config.kubernetes));
-  const { groups, nodes } = await inspect(config, client).finally(() => client?.close());
+  const { groups, abandoned, nodes } = await inspect(config, client).finally(() => client?.close());
   const blind =
     nodes && nodes.health.state !== "fresh" ? [`cannot read Nodes: ${plainText(nodes.health.message)}`] : [];
-  process.stdout.write([...blind, ...groups.flatMap(describeGroup), "Nothing was changed.", ""].join("\n"));
+  const left = abandoned.groups.map((group) => plainText(describeAbandoned(group), 2000));
+  if (abandoned.error !== undefined) left.push(`cannot tell which groups were removed: ${abandoned.error}`);
+  process.stdout.write([...blind, ...groups.flatMap(describeGroup), ...left, "Nothing was changed.", ""].join("\n"));
   return blind.length === 0 && groups.every(({ status }) => status === "ok") ? 0 : 1;
 }
 

@@ -38,11 +38,13 @@ async function watch(client: StatusClient, group: string, print: (status: Status
   await get(client, group);
   const groups = new Map<string, GroupStatus>();
   let unscheduled: Status["unscheduled"] = [];
+  let abandoned: Status["abandoned"];
   for await (const update of client.watch({ group }) as AsyncIterable<StatusUpdate>) {
     for (const changed of update.groups) groups.set(changed.id, changed);
     for (const id of update.removedGroups) groups.delete(id);
     unscheduled = update.unscheduled?.problems ?? unscheduled;
-    print({ groups: [...groups.values()], unscheduled });
+    abandoned = update.abandoned ?? abandoned;
+    print({ groups: [...groups.values()], unscheduled, abandoned });
   }
 }
 

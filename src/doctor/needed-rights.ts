@@ -1,4 +1,5 @@
 import type { Config, KubernetesConfig } from "../config/types.js";
+import { clusterNeedsOf } from "../drivers/kit/cluster-needs.js";
 import { configMapNameOf } from "../state/state-config-map.js";
 
 /** One verb on one resource, and what needs it. */
@@ -50,6 +51,7 @@ export function neededRights(
   if (state.kind === "configMaps") {
     const names = groups.map(({ id }) => configMapNameOf({ owner: clusterName, group: id }));
     needsObjects("state.configMaps", "", "configmaps", names);
+    needsOf("the report of removed groups")("", "configmaps", ["list"], { namespace });
   }
   if (groups.some(({ userData }) => userData?.usesJoinToken)) {
     needsOf("kubellows.joinToken")("", "secrets", ["get", "create", "update", "delete"], { namespace: "kube-system" });
@@ -62,14 +64,14 @@ export function neededRights(
     needs("kubellows.dev", "groupmembers/status", ["update"], { namespace });
     needs("", "events", ["create"], { namespace });
   }
-  if (drivers.some(({ name, use }) => use === "simulated" && groups.some(({ driver }) => driver === name))) {
-    const needs = needsOf("the simulated driver");
-    needs("", "nodes", ["create"]);
-    needs("", "nodes/status", ["patch"]);
-    if (!watchPods) needs("", "pods", ["list", "watch", "delete"]);
-    needs("storage.k8s.io", "csinodes", ["create", "patch"]);
-    needs("", "pods/status", ["patch"]);
-    needs("coordination.k8s.io", "leases", ["create", "patch"], { namespace: "kube-node-lease" });
+  for (const { name, definition } of drivers) {
+    const needs = groups.some(({ driver }) => driver === name) ? clusterNeedsOf(definition) : undefined;
+    if (!needs) continue;
+    for (const { group, resource, verbs, namespace: within } of needs.rights) {
+      const isNew = (verb: string): boolean =>
+        !rights.some((right) => right.resource === resource && right.verb === verb && right.namespace === within);
+      needsOf(needs.feature)(group, resource, verbs.filter(isNew), { namespace: within });
+    }
   }
   return rights;
 }

@@ -5,7 +5,7 @@ import { podClient } from "../workloads/drain/pod-client.js";
 import { watchWorkloads } from "../workloads/thread/watch-workloads.js";
 import type { Config } from "../config/types.js";
 import type { DriverConfig } from "../drivers/runtime/driver-config.js";
-import type { SimulatedOpenContext } from "../drivers/built-in/simulated/index.js";
+import { clusterNeedsOf, type ClusterOpenContext } from "../drivers/kit/cluster-needs.js";
 import { Engine } from "../groups/engine.js";
 import type { Certificates } from "../rpc/transport/follow-certificates.js";
 import { AutoscalerContact } from "../rpc/autoscaler-contact.js";
@@ -20,6 +20,8 @@ import type { Logger } from "../support/log.js";
 import type { Redactor } from "../support/redactor.js";
 import type { Workloads } from "../workloads/types.js";
 import { unwatchedWorkloads } from "../workloads/unwatched.js";
+import { AbandonedSearch } from "./abandoned/abandoned-search.js";
+import { reportAbandoned } from "./abandoned/report-abandoned.js";
 import { DriverSet } from "./driver-set.js";
 import { keepHistory, type Past } from "./keep-history.js";
 import type { Storage } from "./storage.js";
@@ -73,10 +75,10 @@ export async function startActiveReplica(options: ActiveReplicaOptions): Promise
     podWatch ??
     unwatchedWorkloads(kubernetes ? "kubernetes.watchPods is off" : "no cluster is configured");
 
-  const prepare = async ({ name, use }: DriverConfig): Promise<SimulatedOpenContext> => ({
+  const prepare = async ({ name, definition }: DriverConfig): Promise<ClusterOpenContext> => ({
     log: log.child({ driver: name }),
     directory: await storage.directoryOf(name),
-    ...(use === "simulated" && { cluster: client }),
+    ...(clusterNeedsOf(definition) && { cluster: client }),
   });
   const observe = metrics.observeDriverCall.bind(metrics);
   const drivers = new DriverSet({ owner: clusterName, clock, redactor, prepare, observe });
@@ -91,9 +93,27 @@ export async function startActiveReplica(options: ActiveReplicaOptions): Promise
     mayAct,
     joined,
   });
-  const reconfigure = (): void => engine.configure(drivers.configure(config()));
-  reconfigure();
+  engine.configure(drivers.configure(config()));
   const model = new StatusModel({ groups: engine, workloads, nodes: cluster?.nodes, client, clock, log });
+  const search = new AbandonedSearch(storage.store, clock);
+  let configured = config();
+  const abandoned = reportAbandoned({
+    search,
+    surroundings: () => ({ config: configured, drivers: drivers.all(), views: engine.views(), nodes: cluster?.nodes }),
+    found(found) {
+      model.setAbandoned(found);
+      // Closes a driver that was kept open only for a search which has ended.
+      drivers.configure(configured, search.neededDrivers());
+    },
+    clock,
+    log,
+  });
+  const reconfigure = (): void => {
+    search.noteReload(configured, config(), engine.views());
+    configured = config();
+    engine.configure(drivers.configure(configured, search.neededDrivers()));
+    abandoned.searchNow();
+  };
   const stopWaking = wakeForPinnedPods({ groups: engine, model, workloads, clock, log });
   // A start that fails, on another cluster's state for example, must leave nothing behind.
   let hasServed = false;
@@ -111,6 +131,7 @@ export async function startActiveReplica(options: ActiveReplicaOptions): Promise
       : undefined;
 
   const stop = async (): Promise<void> => {
+    abandoned.stop();
     resources?.stop();
     stopWaking();
     model.stop();
@@ -138,6 +159,7 @@ export async function startActiveReplica(options: ActiveReplicaOptions): Promise
       clock,
     });
     hasServed = true;
+    abandoned.searchNow();
     return {
       engine,
       model,

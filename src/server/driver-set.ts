@@ -18,11 +18,17 @@ export class DriverSet {
 
   constructor(private readonly options: DriverSetOptions) {}
 
-  /** Pairs each group with its driver. A driver whose configuration did not change stays open. */
-  configure({ drivers, groups }: Config): { config: GroupConfig; driver: GuardedDriver }[] {
+  /**
+   * Pairs each group with its driver. A driver whose configuration did not change stays open, and so does
+   * one of `former` unless its name has gone to another.
+   */
+  configure(
+    { drivers, groups }: Config,
+    former: readonly DriverConfig[] = [],
+  ): { config: GroupConfig; driver: GuardedDriver }[] {
     const before = this.#current;
     this.#current = new Map(
-      drivers.map((config) => {
+      [...former, ...drivers].map((config) => {
         const open = before.get(config.name);
         return [config.name, open?.config.fingerprint === config.fingerprint ? open : this.#guard(config)];
       }),
@@ -37,10 +43,14 @@ export class DriverSet {
     });
   }
 
+  all(): GuardedDriver[] {
+    return [...this.#current.values()];
+  }
+
   async close(graceMs: number): Promise<void> {
     // One that a reload has just replaced may have calls in flight too.
     const retired = waitAtMost(this.options.clock, graceMs, Promise.all(this.#retiring.values()));
-    await Promise.all([retired, ...[...this.#current.values()].map((driver) => driver.close(graceMs))]);
+    await Promise.all([retired, ...this.all().map((driver) => driver.close(graceMs))]);
   }
 
   #guard(config: DriverConfig): GuardedDriver {

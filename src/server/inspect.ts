@@ -9,6 +9,7 @@ import type { CallFailure, GuardedDriver } from "../drivers/runtime/guarded-driv
 import type { Listing } from "../drivers/listing.js";
 import { StoredRecord } from "../groups/runtime/stored-record.js";
 import { previewOf, type Preview } from "../groups/preview.js";
+import type { Abandoned } from "../status/types.js";
 import { systemClock as clock } from "../support/clock.js";
 import { startDeadline, untilAborted } from "../support/deadline.js";
 import { formatDuration } from "../support/duration.js";
@@ -16,6 +17,7 @@ import { createLogger } from "../support/log.js";
 import { Redactor } from "../support/redactor.js";
 import { messageOf, plainText } from "../support/text.js";
 import { podClient } from "../workloads/drain/pod-client.js";
+import { AbandonedSearch } from "./abandoned/abandoned-search.js";
 import { DriverSet } from "./driver-set.js";
 import { openStorage } from "./storage.js";
 import { waitUntil } from "./wait-until.js";
@@ -31,6 +33,8 @@ export type GroupInspection = { readonly config: GroupConfig; readonly kind: Dri
 
 export interface Inspection {
   readonly groups: readonly GroupInspection[];
+  /** The groups with state that this configuration lacks. */
+  readonly abandoned: Abandoned;
   /** As they were during the inspection. Absent with no cluster; see `health` before you trust them. */
   readonly nodes?: NodeIndex;
 }
@@ -43,7 +47,7 @@ export async function inspect(config: Config, client: KubeClient | undefined, li
   const { clusterName: owner } = config;
   const redactor = new Redactor(config.secrets);
   const log = createLogger("silent", redactor);
-  const storage = await openStorage(config, client, true);
+  const storage = await openStorage(config, client, { readOnly: true });
   const cluster = client && openClusterLink({ client, clusterName: owner, clock, log, redactor });
   const drivers = new DriverSet({
     owner,
@@ -82,7 +86,14 @@ export async function inspect(config: Config, client: KubeClient | undefined, li
 
   try {
     const groups = await Promise.all(drivers.configure(config).map((each) => inspectGroup(each.config, each.driver)));
-    return { groups, nodes: await snapshot };
+    const nodes = await snapshot;
+    const views = groups.flatMap((group) => (group.status === "ok" ? group.preview.view : []));
+    // It follows the listings, so one that hung must not have used up its time.
+    const searchLimit = startDeadline(clock, limitMs);
+    setMaxListeners(0, searchLimit.signal);
+    const surroundings = { config, drivers: drivers.all(), views, nodes, signal: searchLimit.signal };
+    const abandoned = await new AbandonedSearch(storage.store, clock).search(surroundings).finally(searchLimit.end);
+    return { groups, abandoned, nodes };
   } finally {
     limit.end();
     cluster?.stop();

@@ -116,7 +116,8 @@ export async function startService(initial: Config, options: ServiceOptions = {}
     const { server, kubernetes } = config;
     certificates = server.tls && (await followCertificates(server.tls, clock, log));
     client = kubernetes && (await connectCluster(kubernetes));
-    storage = await openStorage(config, client);
+    const isConfigured = (groupId: string): boolean => config.groups.some(({ id }) => id === groupId);
+    storage = await openStorage(config, client, { isConfigured, log });
     http = await startHttpServer({ config: () => config.http, model, history, ready, metrics, log });
     const parts = { client, storage, certificates, clock, log, redactor, metrics, configOutcome };
     const shared = { ...options, ...parts, config: () => config, began, failed };
@@ -134,7 +135,7 @@ export async function startService(initial: Config, options: ServiceOptions = {}
     try {
       const next = await withDeadline(clock, READ_LIMIT_MS, read, { message: READ_HANGS });
       if (stopped) return;
-      checkReloadable(config, next);
+      checkReloadable(config, next, (groupId) => Boolean(active()?.engine.view(groupId)?.members.length));
       const changes = changedKeys(config, next);
       takeUp(next);
       history()?.noteReload(changes);

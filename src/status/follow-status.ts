@@ -1,6 +1,6 @@
 import type { Writable } from "node:stream";
 import type { StatusModel } from "./model.js";
-import type { GroupStatus, ProblemStatus, StatusUpdate } from "./types.js";
+import type { Abandoned, GroupStatus, ProblemStatus, StatusUpdate } from "./types.js";
 
 const BURST_MS = 250;
 // Encoding holds up RPCs, so a large update earns a longer pause before the next.
@@ -23,6 +23,7 @@ export interface Follower {
 export function followStatus(model: StatusModel, follower: Follower): void {
   const sent = new Map<string, GroupStatus>();
   let sentUnscheduled: readonly ProblemStatus[] | undefined;
+  let sentAbandoned: Abandoned | undefined;
   let state: "idle" | "waiting" | "writing" | "closed" = "idle";
   let changed = false;
   let pauseUntil = 0;
@@ -37,7 +38,10 @@ export function followStatus(model: StatusModel, follower: Follower): void {
     for (const group of groups) sent.set(group.id, group);
     for (const id of removedGroups) sent.delete(id);
     sentUnscheduled = status.unscheduled;
-    return groups.length + removedGroups.length > 0 || unscheduled ? { groups, removedGroups, unscheduled } : undefined;
+    const abandoned = status.abandoned === sentAbandoned ? undefined : (status.abandoned ?? { groups: [] });
+    sentAbandoned = status.abandoned;
+    const isNews = groups.length + removedGroups.length > 0 || unscheduled || abandoned;
+    return isNews ? { groups, removedGroups, unscheduled, abandoned } : undefined;
   }
 
   function write(): void {

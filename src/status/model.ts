@@ -14,7 +14,7 @@ import type { NodeExplanation, PodExplanation } from "./explain/types.js";
 import { WaitingPods, type Findings, type WaitingSources } from "./explain/waiting-pods.js";
 import { GroupTracker, watchesOf, type Sources } from "./group-tracker.js";
 import { logProblemChanges } from "./log-changes.js";
-import type { GroupStatus, GroupVerdict, ProblemStatus, Status, UnscheduledStatus } from "./types.js";
+import type { Abandoned, GroupStatus, GroupVerdict, ProblemStatus, Status, UnscheduledStatus } from "./types.js";
 
 const NO_LINES: DebugLines = { full: "", brief: "" };
 const NOT_JUDGED: readonly GroupVerdict[] = [];
@@ -28,7 +28,7 @@ const COUNTED: Partial<Record<GroupEvent["type"], keyof GroupTracker["totals"]>>
 export type GroupFigures = Readonly<Pick<GroupTracker, "view" | "summary" | "census" | "totals">>;
 
 export interface StatusListener {
-  /** Something may have changed: in that group (which may be gone), or among the unscheduled pods if there is none. */
+  /** Something may have changed: in that group (which may be gone), or outside of all groups if there is none. */
   changed(groupId?: string): void;
   stopped?(): void;
 }
@@ -45,6 +45,7 @@ export class StatusModel {
   readonly #subscriptions: (() => void)[];
   readonly #changedNodes = new Set<string>();
   #cancelNodeBurst: (() => void) | undefined;
+  #abandoned: Abandoned | undefined;
   #problems: readonly ProblemStatus[] = [];
   #verdicts: Findings["verdicts"];
   /** The two above, joined when someone asks. */
@@ -104,8 +105,22 @@ export class StatusModel {
     })));
   }
 
-  status(groupIds: readonly string[] = this.groupIds()): Status {
-    return { groups: groupIds.flatMap((id) => this.group(id) ?? []), unscheduled: this.unscheduled() };
+  /** Undefined when there is nothing to report, and otherwise the same object until something in it changes. */
+  abandoned(): Abandoned | undefined {
+    return this.#abandoned;
+  }
+
+  setAbandoned(found: Abandoned): void {
+    const abandoned = found.groups.length > 0 || found.error !== undefined ? found : undefined;
+    if (abandoned === this.#abandoned) return;
+    this.#abandoned = abandoned;
+    this.#notify();
+  }
+
+  /** With no ids, the status of everything. */
+  status(groupIds?: readonly string[]): Status {
+    const groups = (groupIds ?? this.groupIds()).flatMap((id) => this.group(id) ?? []);
+    return { groups, unscheduled: this.unscheduled(), abandoned: groupIds ? undefined : this.#abandoned };
   }
 
   explainPod(namespace: string, name: string): Promise<PodExplanation> {

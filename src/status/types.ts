@@ -127,15 +127,38 @@ export interface GroupStatus extends GroupSummary {
   readonly members: readonly MemberStatus[];
 }
 
+/** A group that was removed or renamed while it had machines. Nothing manages them. */
+export interface AbandonedGroup {
+  readonly id: string;
+  readonly machineCount: number;
+  /** The first 100 by name. */
+  readonly machines: readonly string[];
+  /** Whether the driver has just listed them. If not, they are the last that were known. */
+  readonly listed: boolean;
+  readonly message: string;
+  /** The file or ConfigMap with its state. Deleting that ends the report. */
+  readonly storedIn?: string;
+}
+
+export interface Abandoned {
+  readonly groups: readonly AbandonedGroup[];
+  /** Why there may be more. */
+  readonly error?: string;
+}
+
 export interface Status {
   readonly groups: readonly GroupStatus[];
   readonly unscheduled: readonly UnscheduledStatus[];
+  /** Absent when there is nothing to report. */
+  readonly abandoned?: Abandoned;
 }
 
 /** What differs from the previous update of a watch. The first one holds everything. */
 export interface StatusUpdate<Group = GroupStatus> {
   readonly groups: readonly Group[];
   readonly removedGroups: readonly string[];
+  /** Left out of the first one too if there is nothing to report. */
+  readonly abandoned?: Abandoned;
   readonly unscheduled?: { readonly problems: readonly UnscheduledStatus[] };
 }
 

@@ -1,5 +1,6 @@
 // Phrases that every view shares. Like types.ts, this runs in the page too.
 import type {
+  AbandonedGroup,
   BlockerStatus,
   Condition,
   Finding,
@@ -99,4 +100,9 @@ const ROUTINE_REASONS = ["Provisioning", "AtMaxSize", "NoHosts", "Paused", "Outd
 /** Whether a condition is False, though nothing has gone wrong. */
 export function isRoutine({ status, reason }: Condition): boolean {
   return status === "False" && ROUTINE_REASONS.includes(reason);
+}
+
+export function describeAbandoned({ id, machineCount, machines, message }: AbandonedGroup): string {
+  const names = machines.slice(0, 10).join(", ") + (machineCount > 10 ? ` and ${machineCount - 10} more` : "");
+  return `${id} is no longer configured, and nothing manages its machines: ${names} (${message})`;
 }

@@ -60,7 +60,7 @@ const DRIVER = `export default { kind: "pool", open: () => ({
     expect(stdout).toMatch(/problem +crds [^]*skipped +machines +cannot read Nodes/);
 
     await grant("nodes", "get,list,watch,patch,delete", "nodes");
-    await grant("state", "get,create,update", "configmaps");
+    await grant("state", "get,list,create,update", "configmaps");
     const healthy = await eventually(
       async () => {
         const run = await doctor(4);

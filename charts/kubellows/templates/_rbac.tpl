@@ -86,10 +86,10 @@ rules:
 {{- define "kubellows.namespaceRules" }}
 {{- $config := include "kubellows.config" . | fromJson }}
 {{- if $config.state.configMaps }}
-# For state.configMaps: one name for each group.
+# For state.configMaps: one name for each group. With list it finds the groups that were removed.
 - apiGroups: [""]
   resources: [configmaps]
-  verbs: [create]
+  verbs: [create, list]
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, update]

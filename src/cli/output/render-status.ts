@@ -9,6 +9,7 @@ import type {
 } from "../../status/types.js";
 import {
   boundsNotes,
+  describeAbandoned,
   describeAge,
   describeUsage,
   isRoutine,
@@ -45,7 +46,7 @@ type Section = readonly [header: string, rows: readonly (readonly Cell[])[]];
 
 /** One table for each kind of thing that there is something to say about. */
 export function renderStatus(
-  { groups, unscheduled }: Status,
+  { groups, unscheduled, abandoned }: Status,
   { detailed, wide, coloured, now }: RenderOptions,
 ): string {
   const ifWide = (headers: string): string => (wide ? ` ${headers}` : "");
@@ -73,6 +74,7 @@ export function renderStatus(
         [...(detailed ? [] : conditionNotes(group)), ...otherNotes(group)].map((note) => [group.id, note]),
       ),
     ],
+    ["ABANDONED MACHINES MESSAGE", abandonedRows(abandoned)],
     ...(detailed ? details : []),
     ["SEVERITY PROBLEM GROUP WORKLOAD CONTAINER PODS MESSAGE", problemRows(groups, unscheduled)],
     ["WAITING CLOSEST-GROUP VERDICT MESSAGE", unscheduled.flatMap(verdictRow)],
@@ -80,6 +82,15 @@ export function renderStatus(
   ];
   const tables = sections.filter(([, rows]) => rows.length > 0);
   return tables.map(([header, rows]) => renderTable(header.split(" "), rows, coloured)).join("\n") || "No groups.\n";
+}
+
+function abandonedRows({ groups, error }: Status["abandoned"] = { groups: [] }): Cell[][] {
+  const rows = groups.map((group): Cell[] => [
+    group.id,
+    { text: String(group.machineCount), colour: "red" },
+    describeAbandoned(group),
+  ]);
+  return error === undefined ? rows : [...rows, ["-", "?", error]];
 }
 
 function groupRow(group: GroupStatus): Cell[] {

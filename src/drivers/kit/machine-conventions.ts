@@ -15,3 +15,11 @@ export function hostNamesIn(machine: unknown): { name: string; path: (string | n
     typeof host?.name === "string" ? [{ name: host.name, path: ["hosts", index, "name"] }] : [],
   );
 }
+
+/** For a listing that asks only about these machines: it adopts no others, and reads no other hosts. */
+export function narrowedTo(machine: unknown, names: ReadonlySet<string>): unknown {
+  const { adopt, hosts } = (machine ?? {}) as { adopt?: unknown; hosts?: unknown };
+  if (Array.isArray(adopt)) return { ...(machine as object), adopt: [...names] };
+  if (hostNamesIn(machine).length === 0) return machine;
+  return { ...(machine as object), hosts: (hosts as { name: string }[]).filter(({ name }) => names.has(name)) };
+}

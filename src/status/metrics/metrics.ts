@@ -65,6 +65,7 @@ export class Metrics {
     this.#model = model;
     this.#past = past;
     this.#registerWatches(watches, clock);
+    this.#registerAbandoned(model);
     for (const outcome of ["success", "failure"]) this.#reloads.inc({ outcome }, 0);
     this.#gauge("kubellows_leader", "Whether this replica serves and calls drivers.", () => Number(isLeader()));
     this.#gauge(
@@ -130,6 +131,23 @@ export class Metrics {
         if (value === undefined) this.remove();
         else this.set(value);
       },
+    });
+  }
+
+  #registerAbandoned(model: MetricSources["model"]): void {
+    new Gauge({
+      name: "kubellows_abandoned_machines",
+      help: "Machines of a group that was removed or renamed.",
+      labelNames: ["group"],
+      registers: [this.#registry],
+      collect() {
+        this.reset();
+        for (const { id, machineCount } of model()?.abandoned()?.groups ?? []) this.set({ group: id }, machineCount);
+      },
+    });
+    this.#gauge("kubellows_abandoned_check_failing", "1 while the state of removed groups cannot be read.", () => {
+      const current = model();
+      return current && Number(current.abandoned()?.error !== undefined);
     });
   }
 
