@@ -14,5 +14,6 @@ export default {
   projects: [
     { ...shared, displayName: "unit", testMatch: ["<rootDir>/test/unit/**/*.test.ts"] },
     { ...shared, displayName: "e2e", testMatch: ["<rootDir>/test/e2e/**/*.test.ts"] },
+    { ...shared, displayName: "pods", testMatch: ["<rootDir>/test/pods/**/*.test.ts"] },
   ],
 };

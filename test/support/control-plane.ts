@@ -155,7 +155,7 @@ export async function startControlPlane({ controllers = false, controllerFlags =
 }
 
 // The shell kills the program when its standard input closes, which also happens if the test process is killed.
-const TIED_TO_STDIN = 'exec 3<&0; "$@" & program=$!; (read -r _ <&3; kill -9 $program) & wait $program; kill $!';
+export const TIED_TO_STDIN = 'exec 3<&0; "$@" & program=$!; (read -r _ <&3; kill -9 $program) & wait $program; kill $!';
 
 function startProgram(name: string, flags: Record<string, string | number | boolean>, logFile: string) {
   const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);

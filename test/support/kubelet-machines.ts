@@ -142,27 +142,34 @@ exec kubelet --config=/run/kubelet.json --bootstrap-kubeconfig=/run/bootstrap.js
 `;
 }
 
-function writeBusyboxImage(directory: string) {
-  const write = (name: string, value: unknown) => writeFileSync(join(directory, name), JSON.stringify(value));
+export function writeBusyboxImage(directory: string) {
+  const bin = join(directory, "root/bin");
+  mkdirSync(bin, { recursive: true });
+  copyFileSync(findProgram("busybox") ?? "", join(bin, "busybox"));
+  for (const applet of ["sh", "sleep"]) symlinkSync("busybox", join(bin, applet));
+  const config = { Env: ["PATH=/bin"], Cmd: ["sh", "-c", "trap 'exit 0' TERM; sleep 1d & wait"] };
+  writeImage(directory, "busybox.tar", BUSYBOX_IMAGE, config);
+}
+
+/** Makes the archive of an image whose one layer is the folder `root` in `directory`. */
+export function writeImage(directory: string, archive: string, name: string, config: object) {
+  const write = (file: string, value: unknown) => writeFileSync(join(directory, file), JSON.stringify(value));
   const tar = (...args: string[]) => execFileSync("tar", ["--create", "--file", ...args], { cwd: directory });
-  mkdirSync(join(directory, "bin"));
-  copyFileSync(findProgram("busybox") ?? "", join(directory, "bin/busybox"));
-  for (const applet of ["sh", "sleep"]) symlinkSync("busybox", join(directory, "bin", applet));
-  tar("layer.tar", "bin");
+  tar("layer.tar", "--directory=root", ".");
   const layer = createHash("sha256").update(readFileSync(join(directory, "layer.tar")));
   write("image.json", {
     os: "linux",
     architecture: process.arch === "x64" ? "amd64" : process.arch,
     rootfs: { type: "layers", diff_ids: [`sha256:${layer.digest("hex")}`] },
-    config: { Env: ["PATH=/bin"], Cmd: ["sh", "-c", "trap 'exit 0' TERM; sleep 1d & wait"] },
+    config,
   });
-  write("manifest.json", [{ RepoTags: [BUSYBOX_IMAGE], Config: "image.json", Layers: ["layer.tar"] }]);
-  tar("busybox.tar", "manifest.json", "image.json", "layer.tar");
+  write("manifest.json", [{ RepoTags: [name], Config: "image.json", Layers: ["layer.tar"] }]);
+  tar(archive, "manifest.json", "image.json", "layer.tar");
 }
 
-function writeRuntimeConfig(directory: string) {
+export function writeRuntimeConfig(directory: string, addresses: object = { subnet: "198.51.100.0/24" }) {
   const networks = join(directory, "networks");
-  const plugins = [{ type: "ptp", ipam: { type: "host-local", subnet: "198.51.100.0/24" } }];
+  const plugins = [{ type: "ptp", ipam: { type: "host-local", ...addresses } }];
   mkdirSync(networks);
   writeFileSync(join(networks, "pods.conflist"), JSON.stringify({ cniVersion: "0.4.0", name: "pods", plugins }));
   writeFileSync(

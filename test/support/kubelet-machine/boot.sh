@@ -37,11 +37,16 @@ cat /proc/sys/kernel/random/uuid >/run/boot-id
 mount --bind /run/boot-id /proc/sys/kernel/random/boot_id
 mount --make-rshared /
 
-ip link set lo up
-ip link add eth0 type bridge
-ip address add 192.0.2.2/24 dev eth0
-ip link set eth0 up
-"$NODE" "$(dirname "$0")/uplink.mjs" &
+if [[ ${SHARED_NETWORK:-} ]]; then
+  # Standard input is the power cord.
+  cat <&0 &
+else
+  ip link set lo up
+  ip link add eth0 type bridge
+  ip address add 192.0.2.2/24 dev eth0
+  ip link set eth0 up
+  "$NODE" "$(dirname "$0")/uplink.mjs" &
+fi
 
 containerd --config "$IMAGE/containerd.toml" >containerd.log 2>&1 &
 (

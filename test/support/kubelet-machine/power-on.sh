@@ -1,5 +1,6 @@
 #!/bin/bash
 # power-on.sh NAME: runs boot.sh in cgroups and namespaces of its own, and removes the cgroups once that has ended.
+# With SHARED_NETWORK set, it stays in the caller's network namespace, which must be a private one.
 set -eu
 name=$1
 cgroups=()
@@ -31,6 +32,7 @@ printf '%s\n' "${cgroups[@]}" >cgroups
 
 (
   for cgroup in "${cgroups[@]}"; do echo "$BASHPID" >"$cgroup/cgroup.procs"; done
-  exec unshare --cgroup --ipc --net --uts --mount --propagation private --pid --fork --kill-child --mount-proc \
+  [[ ${SHARED_NETWORK:-} ]] || own_network=--net
+  exec unshare --cgroup --ipc ${own_network:-} --uts --mount --propagation private --pid --fork --kill-child --mount-proc \
     bash "$(dirname "$0")/boot.sh" "$name"
 )
