@@ -36,7 +36,7 @@ async function freeUdpPort(host: string) {
 }
 
 /** OpenIPMI's BMC simulator on loopback. Its chassis is a file, and starts off. */
-export async function startIpmiSim({ host = "127.0.0.1", ignoresShutdown = false } = {}) {
+export async function startIpmiSim({ host = "127.0.0.1", ignoresShutdown = false, kgKey = "" } = {}) {
   const directory = scratchDirectory();
   const file = (name: string) => join(directory, name);
   const port = await freeUdpPort(host);
@@ -54,6 +54,7 @@ export async function startIpmiSim({ host = "127.0.0.1", ignoresShutdown = false
     "priv_limit operator",
     "allowed_auths_operator md5",
     `guid ${"5a".repeat(16)}`,
+    ...(kgKey ? [`bmc_key "${kgKey}"`] : []),
     "endlan",
     `chassis_control "${file("hook")}"`,
     `user 2 true "${username}" "${password}" operator 30 md5`,
@@ -66,8 +67,8 @@ export async function startIpmiSim({ host = "127.0.0.1", ignoresShutdown = false
   const closed = once(child, "close");
   running.add(() => (child.kill("SIGKILL"), closed));
   await eventually(async () => {
-    const args = `-I lanplus -H ${host} -p ${port} -C 3 -N 1 -R 1 -L OPERATOR -U ${username} -E chassis power status`;
-    const options = { env: { IPMITOOL_PASSWORD: password }, signal: AbortSignal.timeout(20_000) };
+    const args = `-I lanplus -H ${host} -p ${port} -C 3 -N 1 -R 1 -L OPERATOR -U ${username} -E ${kgKey && "-K "}chassis power status`;
+    const options = { env: { IPMITOOL_PASSWORD: password, IPMI_KGKEY: kgKey }, signal: AbortSignal.timeout(20_000) };
     const { exitCode, stderr } = await runProgram("ipmitool", args.split(" "), options);
     if (exitCode !== 0) throw new Error(`ipmi_sim does not answer: ${stderr}`);
   });

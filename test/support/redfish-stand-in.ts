@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { createServer, type IncomingHttpHeaders, type Server } from "node:http";
+import { createServer, type IncomingHttpHeaders, type RequestListener, type Server } from "node:http";
+import { createServer as createTlsServer, type ServerOptions } from "node:https";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { afterAll } from "@jest/globals";
@@ -10,14 +11,15 @@ export const SYSTEM = "/redfish/v1/Systems/Node.1";
 export const RESET = `${SYSTEM}/Actions/Reset`;
 const SESSIONS = "/redfish/v1/Logins";
 
-type Answer = [status: number, body?: object, headers?: Record<string, string>];
+/** A body that is a string is written to the connection as it is, in place of the whole answer. */
+export type Answer = [status: number, body?: object | string, headers?: Record<string, string>];
 
 const servers: Server[] = [];
 
 afterAll(() => servers.forEach((server) => server.close()));
 
 /** A small Redfish service for what sushy-tools lacks: sessions, ActionInfo and odd answers. */
-export async function startRedfishStandIn() {
+export async function startRedfishStandIn(tls?: ServerOptions) {
   const { username, password } = STAND_IN_LOGIN;
   const bmc = {
     address: "",
@@ -25,6 +27,8 @@ export async function startRedfishStandIn() {
     resetAction: { target: RESET } as object,
     /** By "METHOD path". They take the place of the usual answers. */
     answers: {} as Record<string, Answer>,
+    /** The same, but each is given only once. */
+    nextAnswers: {} as Record<string, Answer[]>,
     sessions: new Set<string>(),
     logins: 0,
     requests: [] as string[],
@@ -33,6 +37,8 @@ export async function startRedfishStandIn() {
 
   const answer = (request: string, headers: IncomingHttpHeaders, body: Record<string, string>): Answer => {
     bmc.requests.push(request);
+    const next = bmc.nextAnswers[request]?.shift();
+    if (next) return next;
     if (bmc.answers[request]) return bmc.answers[request];
     if (request === "GET /redfish/v1/") {
       return [200, { Systems: { "@odata.id": "/redfish/v1/Systems" }, Links: { Sessions: { "@odata.id": SESSIONS } } }];
@@ -63,18 +69,20 @@ export async function startRedfishStandIn() {
     }
   };
 
-  const server = createServer((request, response) => {
+  const listener: RequestListener = (request, response) => {
     void text(request).then(
       (sent) => {
         const { method, url, headers } = request;
         const [status, body, extraHeaders] = answer(`${method} ${url}`, headers, JSON.parse(sent || "{}"));
-        response.writeHead(status, extraHeaders).end(body && JSON.stringify(body));
+        if (typeof body === "string") request.socket.end(body);
+        else response.writeHead(status, extraHeaders).end(body && JSON.stringify(body));
       },
       () => response.destroy(),
     );
-  });
+  };
+  const server = tls ? createTlsServer(tls, listener) : createServer(listener);
   servers.push(server);
   await once(server.listen(0, "127.0.0.1"), "listening");
-  bmc.address = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  bmc.address = `${tls ? "https" : "http"}://127.0.0.1:${(server.address() as AddressInfo).port}`;
   return bmc;
 }

@@ -13,7 +13,7 @@ import { startKubellows } from "../../support/kubellows-process.js";
 import { findProgram, havePrograms } from "../../support/programs.js";
 import { scratchDirectory } from "../../support/scratch.js";
 
-const options = { ...IPMI_LOGIN, cipherSuite: 3 };
+const options = { ...IPMI_LOGIN, cipherSuite: 3, commandInterval: "50ms" };
 const hasIpv6 = Object.values(networkInterfaces()).some((all) => all?.some(({ address }) => address === "::1"));
 
 (havePrograms("ipmi_sim", "ipmitool") ? describe : describe.skip)("the ipmi driver against ipmi_sim", () => {
@@ -73,6 +73,17 @@ const hasIpv6 = Object.values(networkInterfaces()).some((all) => all?.some(({ ad
     await expect(pool.list()).rejects.toThrow(message);
     await expect(pool.powerOn("a")).rejects.toMatchObject({ driverCode: "rejected" });
     expect(bmc.commands()).toEqual([]);
+  });
+
+  it("logs in with a Kg key as text or in hex, and names the key when it is missing", async () => {
+    const kgKey = "sixteen-byte-key";
+    const { address } = await startIpmiSim({ kgKey });
+    const list = async (host: object) => (await openPool(ipmi, options, [{ name: "a", address, ...host }])).list();
+    expect(await list({ kgKey })).toEqual([{ name: "a", state: "stopped" }]);
+    expect(await list({ kgKeyHex: `0x${Buffer.from(kgKey).toString("hex")}` })).toEqual([
+      { name: "a", state: "stopped" },
+    ]);
+    await expect(list({})).rejects.toThrow("check its Kg key");
   });
 
   it("lists a silent BMC as unknown beside one that answers", async () => {

@@ -1,15 +1,20 @@
 import type { z } from "zod";
 import { messageOf, plainText } from "../../../support/text.js";
 import type { Credentials } from "../../kit/bare-metal/credentials.js";
-import { LoginRefused } from "../../kit/bare-metal/power-switch.js";
+import { HostBusy, LoginRefused } from "../../kit/bare-metal/power-switch.js";
 import { driverCodeOf, DriverError } from "../../driver-error.js";
 import { ConnectError, httpRequest, type HttpResponse, type TlsOptions } from "../../kit/http-request.js";
-import { errorMessage, serviceRoot, session } from "./resources.js";
+import { complaints, serviceRoot, session } from "./resources.js";
 
 export const SERVICE_ROOT = "/redfish/v1/";
 const SESSIONS = "/redfish/v1/SessionService/Sessions";
 const MAX_BODY_BYTES = 2 ** 20;
 const MAX_REDIRECTS = 3;
+// The ends of message ids. iLO sends the first with a 400 and iDRAC the second with a 500 while the last operation settles.
+const NOT_READY = /\.(InvalidOperationForSystemState|SYS518|ActionParameterValueConflict|ResourceInUse)$/;
+const NO_MORE_SESSIONS = /\.(SessionLimitExceeded|CreateLimitReachedForResource|RAC0218)$/;
+const OLD_TLS =
+  /unsupported protocol|protocol version|key too (small|weak)|renegotiation|handshake failure|wrong signature type/i;
 
 export interface RedfishConnection extends Credentials {
   readonly origin: string;
@@ -46,6 +51,9 @@ export class RedfishClient {
   async post(link: string, body: object, signal: AbortSignal): Promise<void> {
     const request = { method: "POST", link, body } as const;
     const response = await this.#authenticated(request, signal);
+    if (response.status === 409 || (response.status >= 400 && says(response, NOT_READY))) {
+      throw new HostBusy(this.#describe(request, response));
+    }
     if (response.status >= 300) throw this.#failure(request, response);
   }
 
@@ -60,7 +68,9 @@ export class RedfishClient {
     const { authentication, username, password } = this.connection;
     if (this.#session) {
       const response = await this.#exchange(request, { "X-Auth-Token": this.#session.token }, signal);
-      if (response.status !== 401) return response;
+      if (response.status !== 401 && response.status !== 403) return response;
+      // Some BMCs say 403 of a session that has expired. One that has not must not be left open.
+      if (response.status === 403) await this.logOut(signal).catch(() => {});
       this.#session = undefined;
     }
     const headers: Record<string, string> =
@@ -81,8 +91,14 @@ export class RedfishClient {
     const { status, headers } = response;
     const token = headers["x-auth-token"];
     if (status < 300 && typeof token === "string" && token !== "") {
-      this.#session = { token, link: session.parse(jsonOf(response)) ?? headers.location };
+      const own = headers.location ?? session.parse(jsonOf(response));
+      // Behind a forwarded port, a BMC puts its own idea of its address in this link.
+      const isLink = own !== undefined && URL.canParse(own, origin);
+      this.#session = { token, link: isLink ? origin + new URL(own, origin).pathname : undefined };
       return token;
+    }
+    if (says(response, NO_MORE_SESSIONS)) {
+      throw new Error(`the BMC at ${origin} has no session to spare; end some, or set authentication to basic`);
     }
     // The answer's text is left out of these, because it may quote the request.
     if ([400, 401, 403].includes(status)) throw this.#loginRefused();
@@ -129,15 +145,19 @@ export class RedfishClient {
     const { status } = response;
     const message = this.#describe(request, response);
     if (status === 429 || status === 503) return new DriverError("unavailable", message);
-    // A conflict often means that the host is on its way to that state, and a server error may follow the deed.
+    // A server error may follow the deed.
     const isRefusal = status >= 400 && status < 500 && status !== 408 && status !== 409;
     return isRefusal ? new DriverError("rejected", message) : new Error(message);
   }
 
   #describe({ method, link }: Request, response: HttpResponse): string {
-    const said = errorMessage.parse(jsonOf(response));
+    const said = complaints
+      .parse(jsonOf(response))
+      .map(({ id, text }) => [id, text].filter(Boolean).join(": "))
+      .filter(Boolean)
+      .join("; ");
     const token = this.#session?.token;
-    const reason = said ? `: ${plainText(token ? said.replaceAll(token, "[redacted]") : said, 200)}` : "";
+    const reason = said ? `: ${plainText(token ? said.replaceAll(token, "[redacted]") : said, 300)}` : "";
     const advice = response.status === 403 ? `; check the privileges of ${this.connection.username}` : "";
     return `${method} ${this.#urlOf(link).href} gave HTTP ${response.status}${reason}${advice}`;
   }
@@ -155,8 +175,13 @@ async function harmless<T>(step: () => Promise<T>): Promise<T> {
 function explainConnectError(cause: unknown): never {
   if (!(cause instanceof ConnectError)) throw cause;
   const isUntrusted = /certificate|altnames/i.test(cause.message) && !cause.message.includes("pinned");
-  const advice = isUntrusted ? "; trust the BMC with tls.ca or tls.fingerprint" : "";
-  throw new DriverError("unavailable", cause.message + advice, { cause });
+  let advice = isUntrusted ? "; trust the BMC with tls.ca or tls.fingerprint" : "";
+  if (OLD_TLS.test(cause.message)) advice = "; if its firmware cannot be updated, set tls.legacy";
+  throw new DriverError("unavailable", plainText(cause.message, 300) + advice, { cause });
+}
+
+function says(response: HttpResponse, ids: RegExp): boolean {
+  return complaints.parse(jsonOf(response)).some(({ id = "" }) => ids.test(id));
 }
 
 function jsonOf({ body }: HttpResponse): unknown {

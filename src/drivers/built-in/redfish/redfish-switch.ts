@@ -13,11 +13,11 @@ import { actionInfo, collection, computerSystem, serviceRoot, type ResetAction }
 import type { RedfishHost, RedfishOptions } from "./schemas.js";
 
 const STATES = new Map<string | undefined, PowerState>([
-  ["On", "running"],
-  ["Paused", "running"],
-  ["Off", "stopped"],
-  ["PoweringOn", "starting"],
-  ["PoweringOff", "stopping"],
+  ["on", "running"],
+  ["paused", "running"],
+  ["off", "stopped"],
+  ["poweringon", "starting"],
+  ["poweringoff", "stopping"],
 ]);
 
 // By preference. The button is a toggle, so it never powers on: on a stale reading it would stop a host at work.
@@ -26,6 +26,10 @@ const RESET_TYPES: Record<PowerCommand, readonly string[]> = {
   "shut-down": ["GracefulShutdown", "PushPowerButton"],
   "force-off": ["ForceOff"],
 };
+
+// Some Supermicro firmware lacks a comma in its list, and so names two types as one.
+const RUN_TOGETHER = /(?<=Shutdown|Restart|ForceOff|ForceOn)(?=Graceful|Force|PushPowerButton|Nmi|PowerCycle)/;
+const MOST_PAGES = 100;
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 // What firmware reports when the maker has set none.
@@ -57,7 +61,7 @@ export class RedfishSwitch implements PowerSwitch {
       throw error;
     });
     this.#resetAction = system.Actions?.["#ComputerSystem.Reset"];
-    const state = STATES.get(system.PowerState);
+    const state = STATES.get(system.PowerState?.toLowerCase());
     if (!state) throw new Error(`${plainText(link)} has the PowerState ${plainText(system.PowerState ?? "null", 40)}`);
     const uuid = system.UUID?.toLowerCase() ?? "";
     return UUID.test(uuid) && !UNSET_UUID.test(uuid) ? { state, systemUuid: uuid } : { state };
@@ -66,8 +70,8 @@ export class RedfishSwitch implements PowerSwitch {
   async send(command: PowerCommand, signal: AbortSignal): Promise<void> {
     const action = this.#resetAction;
     if (!action) throw new DriverError("rejected", "the system has no ComputerSystem.Reset action");
-    const allowed = await this.#allowedTypes(action, signal);
     const wanted = RESET_TYPES[command];
+    const allowed = await this.#allowedTypes(action, wanted, signal);
     const type = wanted.find((candidate) => allowed.length === 0 || allowed.includes(candidate));
     if (type === undefined) {
       const offered = plainText(allowed.join(", "), 200);
@@ -84,25 +88,41 @@ export class RedfishSwitch implements PowerSwitch {
     const { address, systemId } = this.host;
     if (address.systemPath !== undefined) return address.systemPath;
     const { Systems = "/redfish/v1/Systems" } = await this.#client.get(SERVICE_ROOT, serviceRoot, signal);
-    const { Members } = await this.#client.get(Systems, collection, signal);
-    const [found, another] = Members.filter((link) => systemId === undefined || isSystem(link, systemId));
+    const members = await this.#membersOf(Systems, signal);
+    const [found, another] = members.filter((link) => systemId === undefined || isSystem(link, systemId));
     if (found !== undefined && another === undefined) return found;
     const bmc = `the BMC at ${address.origin}`;
-    if (Members.length === 0) throw new Error(`${bmc} lists no system`);
+    if (members.length === 0) throw new Error(`${bmc} lists no system`);
     const fault = systemId === undefined ? "has several systems" : `has no system ${systemId}`;
-    const ids = plainText(Members.map(idOf).join(", "), 300);
+    const ids = plainText(members.map(idOf).join(", "), 300);
     throw new DriverError("rejected", `${bmc} ${fault}; set systemId to one of ${ids}`);
   }
 
+  async #membersOf(first: string, signal: AbortSignal): Promise<string[]> {
+    const members = new Set<string>();
+    const pages = new Set([first]);
+    // A Set's loop also visits what is added meanwhile, and a page that links to itself only once.
+    for (const link of pages) {
+      const { Members, "Members@odata.nextLink": next } = await this.#client.get(link, collection, signal);
+      for (const member of Members) members.add(member);
+      if (next && Members.length > 0) pages.add(next);
+      if (pages.size > MOST_PAGES)
+        throw new Error("the list of systems does not end; give the system's path in address");
+    }
+    return [...members];
+  }
+
   /** Empty if the BMC does not say. That can change with the power state, so it is asked for each command. */
-  async #allowedTypes(action: ResetAction, signal: AbortSignal): Promise<readonly string[]> {
-    const { "ResetType@Redfish.AllowableValues": inline = [], "@Redfish.ActionInfo": link } = action;
-    if (inline.length > 0 || link === undefined) return inline;
+  async #allowedTypes(action: ResetAction, wanted: readonly string[], signal: AbortSignal): Promise<readonly string[]> {
+    const { "ResetType@Redfish.AllowableValues": listed, "@Redfish.ActionInfo": link } = action;
+    const apart = (types: readonly string[] = []): string[] => types.flatMap((type) => type.split(RUN_TOGETHER));
+    const inline = apart(listed);
+    if (link === undefined || wanted.some((type) => inline.includes(type))) return inline;
     try {
       const { Parameters } = await this.#client.get(link, actionInfo, signal);
-      return Parameters?.find(({ Name }) => Name === "ResetType")?.AllowableValues ?? [];
+      return [...new Set([...inline, ...apart(Parameters?.find(({ Name }) => Name === "ResetType")?.AllowableValues)])];
     } catch (error) {
-      if (isRefusal(error)) return [];
+      if (isRefusal(error)) return inline;
       throw error;
     }
   }

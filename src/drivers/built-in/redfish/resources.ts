@@ -11,7 +11,7 @@ export const serviceRoot = z.object({
   Links: lenient(z.object({ Sessions: lenient(link) })),
 });
 
-export const collection = z.object({ Members: z.array(link) });
+export const collection = z.object({ Members: z.array(link), "Members@odata.nextLink": text });
 
 export const session = lenient(link);
 
@@ -32,10 +32,22 @@ export const actionInfo = z.object({
   Parameters: lenient(z.array(z.object({ Name: text, AllowableValues: lenient(z.array(z.string())) }))),
 });
 
-export const errorMessage = lenient(
-  z
-    .object({
-      error: z.object({ message: text, "@Message.ExtendedInfo": lenient(z.array(z.object({ Message: text }))) }),
-    })
-    .transform(({ error }) => error["@Message.ExtendedInfo"]?.[0]?.Message ?? error.message),
-);
+// iLO spells the id's key its own way, and gives no text but the arguments.
+const message = z
+  .object({ MessageId: text, MessageID: text, Message: text, MessageArgs: lenient(z.array(z.coerce.string())) })
+  .transform(({ MessageId, MessageID, Message, MessageArgs }) => ({
+    id: MessageId ?? MessageID,
+    text: Message ?? MessageArgs?.join(", "),
+  }));
+const messages = lenient(z.union([z.array(message), message.transform((one) => [one])]));
+const errorBody = z.object({ code: text, message: text, "@Message.ExtendedInfo": messages });
+
+export type Complaint = z.output<typeof message>;
+
+/** What an error's body says: its details, or failing these its summary. */
+export const complaints = z
+  .union([z.object({ error: errorBody }).transform(({ error }) => error), errorBody])
+  .transform(({ code, message, "@Message.ExtendedInfo": details }): Complaint[] =>
+    details?.some(({ id, text }) => id ?? text) ? details : [{ id: code, text: message }],
+  )
+  .catch([]);

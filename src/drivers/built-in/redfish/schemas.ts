@@ -1,21 +1,7 @@
 import { isIPv6 } from "node:net";
 import { z } from "zod";
 import { hostFields, passwordSchema, poolMachineSchema, poolOptionFields } from "../../kit/bare-metal/pool-schemas.js";
-import { fingerprintSchema, isCertificate, isSafeForSecrets } from "../../kit/http-options.js";
-
-const tlsSchema = z
-  .strictObject({
-    ca: z
-      .string()
-      .refine(isCertificate, "must be a certificate in PEM; to read a file, write { file: PATH }")
-      .optional(),
-    fingerprint: fingerprintSchema.optional(),
-    insecure: z.boolean().optional(),
-  })
-  .refine(({ ca, fingerprint, insecure }) => !insecure || (ca ?? fingerprint) === undefined, {
-    path: ["insecure"],
-    error: "turns the check off, so it cannot go with ca or fingerprint",
-  });
+import { isSafeForSecrets, tlsSchema } from "../../kit/http-options.js";
 
 function faultIn(url: URL): string | undefined {
   if (url.username || url.password) return "must not hold a user name or a password; use username and password";
@@ -42,7 +28,7 @@ const loginFields = {
     .optional(),
   password: passwordSchema.optional(),
   authentication: z.enum(["basic", "session"]).optional(),
-  tls: tlsSchema.optional(),
+  tls: tlsSchema.safeExtend({ legacy: z.boolean().optional() }).optional(),
 };
 
 export const optionsSchema = z.strictObject({ ...loginFields, ...poolOptionFields("30s") });

@@ -6,7 +6,15 @@ import { driverCodeOf, DriverError } from "../../driver-error.js";
 import { Turns } from "../turns.js";
 import type { HostLink } from "./host-link.js";
 import type { PoolOptions } from "./pool-schemas.js";
-import { isRefusal, LoginRefused, type PowerCommand, type PowerReading, type PowerState } from "./power-switch.js";
+import {
+  HostBusy,
+  isRefusal,
+  LoginRefused,
+  type PowerCommand,
+  type PowerReading,
+  type PowerState,
+  type PowerSwitch,
+} from "./power-switch.js";
 
 const FIRST_POLL_MS = 200;
 const LONGEST_POLL_MS = 3000;
@@ -16,9 +24,13 @@ const RESUMABLE_FOR_MS = 15 * 60_000;
 /** A command that may have gone out, and whose effect has not been seen. */
 interface Pending {
   readonly command: PowerCommand;
-  readonly dueAt: number;
+  dueAt: number;
   /** What was thrown when it was sent. */
   trouble?: string;
+  /** The host said that it was busy, so the command is to be sent again. */
+  busy?: boolean;
+  /** What the host itself has reported since. */
+  seen?: PowerState;
 }
 
 const GOALS = { "power-on": "running", "shut-down": "stopped", "force-off": "stopped" } as const;
@@ -41,6 +53,7 @@ export class HostPower {
     return this.link.use(signal, async (powerSwitch, limit) => {
       const reading = await powerSwitch.read(limit);
       if (this.#pending && reading.state === GOALS[this.#pending.command]) this.#pending = undefined;
+      if (this.#pending) this.#pending.seen = reading.state;
       if (!this.#pending || this.clock.now() >= this.#pending.dueAt) return reading;
       return { ...reading, state: this.#pending.command === "power-on" ? "starting" : "stopping" };
     });
@@ -53,8 +66,7 @@ export class HostPower {
       if (state === "stopping") throw new DriverError("unavailable", "it is still powering off");
       if (state === "running") return void (this.#pending = undefined);
       if (state === "stopped") await this.#switchTo("power-on", signal);
-      const resend = (): Promise<void> => this.#send("power-on", signal);
-      if (await this.#reaches("running", signal, this.link.powerSwitch.repeatsPowerOn ? resend : undefined)) return;
+      if (await this.#reaches("running", signal)) return;
       throw this.#overdue(`not on ${formatDuration(this.options.powerLag)} after the power-on (powerLag)`);
     });
   }
@@ -69,6 +81,7 @@ export class HostPower {
       const resumes = earlier && earlier.command !== "power-on" && this.clock.now() < earlier.dueAt + RESUMABLE_FOR_MS;
       if (!resumes && state !== "stopping") await this.#askToShutDown(signal);
       else if (!resumes) this.#expect("shut-down");
+      else await this.#repeatIfBusy(signal);
       if (await this.#reaches("stopped", signal)) return;
 
       const stillOn = `still on ${formatDuration(this.options.shutdownTimeout)} after the shutdown (shutdownTimeout)`;
@@ -109,28 +122,49 @@ export class HostPower {
   async #outwait(passing: "starting" | "stopping", state: PowerState, signal: AbortSignal): Promise<PowerState> {
     if (state !== passing) return state;
     const deadline = Math.max(this.#pending?.dueAt ?? 0, this.clock.now() + this.options.powerLag);
-    return this.#poll((current) => current !== passing, deadline, signal);
+    return this.#poll(
+      (current) => current !== passing,
+      () => deadline,
+      signal,
+    );
   }
 
-  async #reaches(goal: PowerState, signal: AbortSignal, between?: () => Promise<void>): Promise<boolean> {
+  async #reaches(goal: PowerState, signal: AbortSignal): Promise<boolean> {
     const awaited = this.#pending;
     // A listing may be the one to see it, and then the command is pending no more.
     const isReached = (state: PowerState): boolean => state === goal || (awaited !== undefined && !this.#pending);
-    const deadline = awaited?.dueAt ?? this.clock.now() + this.options.powerLag;
-    return isReached(await this.#poll(isReached, deadline, signal, between));
+    let deadline = awaited?.dueAt ?? this.clock.now() + this.options.powerLag;
+    const between = async (): Promise<void> => {
+      if (goal === "running" && this.link.powerSwitch.repeatsPowerOn) return this.#send("power-on", signal);
+      await this.#repeatIfBusy(signal);
+      deadline = this.#pending?.dueAt ?? deadline;
+    };
+    return isReached(await this.#poll(isReached, () => deadline, signal, between));
+  }
+
+  /** Only while the host has not moved. A command's time starts afresh once it is taken. */
+  async #repeatIfBusy(signal: AbortSignal): Promise<void> {
+    const refused = this.#pending;
+    if (!refused?.busy || refused.seen !== (refused.command === "power-on" ? "stopped" : "running")) return;
+    await this.#send(refused.command, signal).catch((error: unknown) => {
+      if (!isRefusal(error)) throw error;
+      Object.assign(refused, { busy: false, trouble: messageOf(error) });
+    });
+    if (this.#pending?.busy) this.#pending.dueAt = refused.dueAt;
   }
 
   /** Rides out failed readings, since a BMC is often busy while its host switches. The last one has to succeed. */
   async #poll(
     isDone: (state: PowerState) => boolean,
-    deadline: number,
+    deadline: () => number,
     signal: AbortSignal,
     between?: () => Promise<void>,
   ): Promise<PowerState> {
     for (let round = 1; ; round++) {
-      const waitMs = Math.min(backoffMs(round, FIRST_POLL_MS, LONGEST_POLL_MS), deadline - this.clock.now());
+      const pauseMs = Math.max(backoffMs(round, FIRST_POLL_MS, LONGEST_POLL_MS), this.link.powerSwitch.paceMs ?? 0);
+      const waitMs = Math.min(pauseMs, deadline() - this.clock.now());
       if (waitMs > 0) await sleep(this.clock, waitMs, signal);
-      const isLast = this.clock.now() >= deadline;
+      const isLast = this.clock.now() >= deadline();
       try {
         const { state } = await this.read(signal);
         if (isLast || isDone(state)) return state;
@@ -167,13 +201,14 @@ export class HostPower {
   /** A command of unknown outcome counts as sent, and the readings that follow decide. */
   #send(command: PowerCommand, signal: AbortSignal): Promise<void> {
     const before = this.#pending;
-    return this.link.use(signal, async (powerSwitch, limit) => {
+    const send = async (powerSwitch: PowerSwitch, limit: AbortSignal): Promise<void> => {
       // A listing had its turn in between, and saw the host get there.
       if (before && !this.#pending && GOALS[before.command] === GOALS[command]) return;
       const pending = this.#expect(command);
       try {
         await powerSwitch.send(command, limit);
       } catch (error) {
+        if (error instanceof HostBusy) return void Object.assign(pending, { busy: true, trouble: error.message });
         if (driverCodeOf(error)) this.#pending = before;
         if (driverCodeOf(error) || signal.aborted) throw error;
         pending.trouble = messageOf(error);
@@ -182,7 +217,8 @@ export class HostPower {
           "the command may not have been carried out",
         );
       }
-    });
+    };
+    return this.link.use(signal, send, "command");
   }
 
   #expect(command: PowerCommand): Pending {

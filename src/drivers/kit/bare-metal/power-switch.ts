@@ -15,6 +15,8 @@ export interface PowerSwitch {
   readonly repeatsPowerOn?: boolean;
   /** Whether there is no `force-off`. */
   readonly cannotForce?: boolean;
+  /** The least time before and after a command, and between two looks for its effect. */
+  readonly paceMs?: number;
   read(signal: AbortSignal): Promise<PowerReading>;
   /** Throws a `DriverError` only if the command was certainly not carried out. */
   send(command: PowerCommand, signal: AbortSignal): Promise<void>;
@@ -25,6 +27,13 @@ export interface PowerSwitch {
 export class LoginRefused extends DriverError {
   constructor(message: string) {
     super("rejected", message);
+  }
+}
+
+/** The host cannot take the command just now, as happens for a while after the one before. */
+export class HostBusy extends DriverError {
+  constructor(message: string) {
+    super("unavailable", message);
   }
 }
 

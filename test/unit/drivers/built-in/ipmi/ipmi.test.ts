@@ -1,3 +1,5 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterEach, describe, expect, it, jest } from "@jest/globals";
 import ipmi from "../../../../../src/drivers/built-in/ipmi/index.js";
 import { openPool, parse } from "../../../../support/bare-metal.js";
@@ -11,6 +13,34 @@ describe("the ipmi driver", () => {
     const hosts = [1, 2].map((port) => ({ name: `host-${port}`, address: `127.0.0.1:${port}` }));
     const pool = await openPool(ipmi, { username: "operator", password: "secret" }, hosts);
     await expect(pool.list()).rejects.toThrow("cannot run ipmitool: it is not installed, or not on PATH (and 1 other");
+  });
+
+  it.each([
+    "Set Chassis Power Control to Up/On failed: Node busy",
+    "Set Chassis Power Control to Up/On failed: Out of space",
+    "Set Chassis Power Control to Up/On failed: BMC initialization in progress",
+    "Set Chassis Power Control to Up/On failed: Command not supported in present state",
+    "Error in open session response message : insufficient resources for session",
+  ])("sends a command again after: %s", async (complaint) => {
+    const directory = scratchDirectory();
+    const script = `#!/bin/sh
+      cd "\${0%/*}"; for verb; do :; done
+      if [ $verb = status ]; then [ -e on ] && echo "Chassis Power is on" || echo "Chassis Power is off"; exit; fi
+      if [ ! -e sent ]; then echo $verb >sent; echo "${complaint}" >&2; exit 1; fi
+      echo $verb >>sent; : >on`;
+    writeFileSync(join(directory, "ipmitool"), script, { mode: 0o755 });
+    jest.replaceProperty(process, "env", { PATH: directory });
+    const options = { username: "operator", password: "secret", commandInterval: "1ms" };
+    await (await openPool(ipmi, options, [{ name: "a", address: "127.0.0.1:1" }])).powerOn("a");
+    expect(readFileSync(join(directory, "sent"), "utf8")).toBe("on\non\n");
+  });
+
+  it.each([
+    [{ kgKeyHex: "abc" }, "an even number of hex digits"],
+    [{ kgKey: "ab".repeat(20) }, "for a key in hex, use kgKeyHex"],
+    [{ kgKey: "a", kgKeyHex: "61" }, "kgKeyHex: cannot go with kgKey"],
+  ])("refuses the key %j", async (options, cause) => {
+    await expect(parse(ipmi.optionsSchema, options)).rejects.toThrow(cause);
   });
 
   it.each([

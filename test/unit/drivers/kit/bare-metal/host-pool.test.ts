@@ -1,6 +1,7 @@
 import { describe, expect, it } from "@jest/globals";
 import { HostPool } from "../../../../../src/drivers/kit/bare-metal/host-pool.js";
 import {
+  HostBusy,
   LoginRefused,
   type PowerCommand,
   type PowerState,
@@ -25,18 +26,24 @@ class LaggingHost implements PowerSwitch {
   readError?: Error;
   onSend?: (command: PowerCommand) => void;
   reads = 0;
+  paceMs = 0;
+  busyUntil = 0;
+  readonly calledAt: number[] = [];
   readonly sent: PowerCommand[] = [];
 
   constructor(private readonly clock: FakeClock) {}
 
   async read(signal: AbortSignal) {
     this.reads += 1;
+    this.calledAt.push(this.clock.now());
     if (this.readMs > 0) await sleep(this.clock, this.readMs, signal);
     if (this.readError) throw this.readError;
     return { state: this.state, systemUuid: this.systemUuid };
   }
 
   async send(command: PowerCommand) {
+    this.calledAt.push(this.clock.now());
+    if (this.clock.now() < this.busyUntil && command !== "force-off") throw new HostBusy("not now");
     this.sent.push(command);
     const goal = command === "power-on" ? "running" : "stopped";
     if (!this.ignores.includes(command)) this.clock.after(10 * SECOND, () => (this.state = goal));
@@ -151,6 +158,26 @@ describe("listing a pool", () => {
     expect(await states()).toEqual(["stopped", "stopped"]);
   });
 
+  it("tries a login that has worked once more soon, and only then pauses for minutes", async () => {
+    const { host, states, clock } = setUp("a", "b");
+    await states();
+    host.readError = new LoginRefused("wrong password");
+    const start = clock.now();
+    for (let step = 0; step < 100; step++) await states().then(() => clock.advance(5 * SECOND));
+    expect(host.calledAt.slice(1).map((time) => (time - start) / SECOND)).toEqual([0, 10, 310]);
+  });
+
+  it("takes one stray refusal of a login for no reason to fail a power-on", async () => {
+    const { host, states, clock, begin, run } = setUp("a");
+    await states();
+    host.readError = new LoginRefused("wrong password");
+    const first = begin("powerOn");
+    await clock.advance(10 * SECOND);
+    expect(first.outcome).toMatchObject({ driverCode: "unavailable" });
+    host.readError = undefined;
+    expect(await run("powerOn")).toBe("done");
+  });
+
   it("leaves out a UUID that two hosts share", async () => {
     const { switches, list } = setUp("a", "b", "c");
     switches.forEach((host, index) => (host.systemUuid = index < 2 ? "shared" : "own"));
@@ -219,6 +246,51 @@ describe("powering on", () => {
     off.abort();
     expect(await run("powerOn")).toBe("done");
     expect([host.state, host.sent]).toEqual(["running", ["shut-down", "power-on"]]);
+  });
+});
+
+describe("a delicate host", () => {
+  it("is given its pace between the calls of a power change", async () => {
+    const { host, run } = setUp("a");
+    host.paceMs = 5 * SECOND;
+    expect(await run("powerOn")).toBe("done");
+    expect(host.calledAt.map((time) => (time - host.calledAt[0]) / SECOND)).toEqual([0, 5, 10, 15]);
+  });
+
+  it("that is busy until the end of shutdownTimeout still gets the whole of it to shut down", async () => {
+    const { host, run, clock } = setUp("a");
+    Object.assign(host, { state: "running", busyUntil: clock.now() + 115 * SECOND });
+    expect([await run("powerOff"), host.sent]).toEqual(["done", ["shut-down"]]);
+  });
+
+  it("that stays busy is forced off, but not before shutdownTimeout", async () => {
+    const { host, begin, clock } = setUp("a");
+    Object.assign(host, { state: "running", busyUntil: Infinity });
+    const call = begin("powerOff");
+    await clock.advance(119 * SECOND);
+    expect(host.sent).toEqual([]);
+    await clock.advance(MINUTE);
+    expect([call.outcome, host.sent]).toEqual(["done", ["force-off"]]);
+  });
+
+  it("that was busy is asked again, not forced, when an aborted power-off is retried late", async () => {
+    const { host, begin, run, clock } = setUp("a");
+    Object.assign(host, { state: "running", busyUntil: clock.now() + MINUTE });
+    const call = begin("powerOff");
+    await clock.advance(5 * SECOND);
+    call.abort();
+    await clock.advance(5 * MINUTE);
+    expect([await run("powerOff"), host.sent]).toEqual(["done", ["shut-down"]]);
+  });
+
+  it("that was busy because it is on its way is sent nothing more", async () => {
+    const { host, begin, clock } = setUp("a");
+    host.busyUntil = clock.now() + SECOND;
+    const call = begin("powerOn");
+    clock.after(100, () => (host.state = "starting"));
+    clock.after(20 * SECOND, () => (host.state = "running"));
+    await clock.advance(MINUTE);
+    expect([call.outcome, host.sent]).toEqual(["done", []]);
   });
 });
 
