@@ -2,11 +2,10 @@ import type { Read, GroupFacts } from "./facts.js";
 import type { Pin } from "./pins.js";
 import { groupBy, orOk, skipped, someOf, warning, type Result } from "./result.js";
 
-const KEEP_ON =
-  "or switch the host on and keep it so: annotate its Node with cluster-autoscaler.kubernetes.io/scale-down-disabled=true";
+const WAKE = "set wakeForPinnedPods: true on the pool, so that kubellows switches the host on when a pod needs it";
 const FIXES = {
-  pods: `select the group with the label kubellows.dev/group instead, ${KEEP_ON}`,
-  volumes: `move the data to storage that other Nodes can reach, ${KEEP_ON}`,
+  pods: `${WAKE}, or select the group with the label kubellows.dev/group instead`,
+  volumes: `${WAKE}, or move the data to storage that other Nodes can reach`,
 };
 
 /** The autoscaler asks for one more of a group, never for a certain host, and so wakes none for what names it. */
@@ -16,7 +15,7 @@ export function checkPins(
   groups: readonly GroupFacts[],
 ): Result[] {
   if ("error" in pins) return [skipped(`cannot list ${what}: ${pins.error}`)];
-  const pools = groups.filter(({ kind }) => kind === "pool");
+  const pools = groups.filter(({ kind, config }) => kind === "pool" && !config.wakeForPinnedPods);
   const sleepers = new Set(pools.flatMap(namesOfHostsThatSleep));
   const pinned = pins.value.filter(({ hosts }) => hosts.every((host) => sleepers.has(host)));
   const findings = [...groupBy(pinned, ({ hosts }) => someOf(hosts))].map(([hosts, alike]) =>
@@ -29,7 +28,7 @@ export function checkPins(
   const unseen = pools.flatMap(({ config, preview }) =>
     preview ? [] : [skipped(`${config.id}: its hosts or its state could not be read`)],
   );
-  return orOk([...findings, ...unseen], `no ${what} are pinned to a host that may be off`);
+  return orOk([...findings, ...unseen], `no ${what} are pinned to a host that nothing would wake`);
 }
 
 function namesOfHostsThatSleep({ preview }: GroupFacts): string[] {

@@ -58,6 +58,29 @@ export function clusterObjects(client: KubeClient) {
       await client.request({ method: "POST", path: REPLICA_SETS, body });
     },
 
+    /** Makes a volume and, in `default`, a claim of the same name that is bound to it. */
+    async bindVolume(name: string, { labels, spec }: { labels?: object; spec?: object } = {}) {
+      const common = { accessModes: ["ReadWriteMany"], storageClassName: "" };
+      const source = { capacity: { storage: "1Gi" }, nfs: { server: "files.example.com", path: "/" } };
+      const volume = { metadata: { name, labels }, spec: { ...common, ...source, ...spec } };
+      await client.request({ method: "POST", path: "/api/v1/persistentvolumes", body: volume });
+      const path = "/api/v1/namespaces/default/persistentvolumeclaims";
+      const claim = {
+        metadata: { name },
+        spec: { ...common, volumeName: name, resources: { requests: source.capacity } },
+      };
+      await client.request({ method: "POST", path, body: claim });
+      await inTime(async () =>
+        expect(await client.request({ method: "GET", path: `${path}/${name}` })).toMatchObject({
+          status: { phase: "Bound" },
+        }),
+      );
+    },
+
+    /** A pod with no controller. */
+    createPod: (name: string, spec: object) =>
+      client.request({ method: "POST", path: PODS, body: { metadata: { name }, spec } }),
+
     scalePods: (name: string, replicas: number) =>
       client.request({ method: "PATCH", path: `${REPLICA_SETS}/${name}`, body: { spec: { replicas } } }),
 

@@ -2,7 +2,7 @@ import type { RawBudget } from "../../workloads/pods/budget.js";
 import type { RawContainerStatus, RawPod } from "../../workloads/pods/raw-pod.js";
 
 /** Every demo pod is in this namespace, so that no view can pass one off as real. */
-const NAMESPACE = "simulated";
+export const NAMESPACE = "simulated";
 const TEMPLATE_HASH = "6d4f9c7b8";
 
 export type DemoCondition = "healthy" | "out-of-memory" | "crashing" | "missing-image" | "unschedulable";
@@ -22,6 +22,13 @@ export const DEMO_BUDGET: RawBudget = {
   status: { disruptionsAllowed: 0 },
 };
 
+/** Too large for every group. */
+export const WAITING_POD = { deployment: "trainer", suffix: "x7k2p", condition: "unschedulable" } as const;
+
+export function podNameOf({ deployment, suffix }: Pick<DemoPod, "deployment" | "suffix">): string {
+  return `${deployment}-${TEMPLATE_HASH}-${suffix}`;
+}
+
 /** A Pod as the API server would send it. */
 export function demoPod({ deployment, suffix, nodeName, condition, createdAt }: DemoPod): RawPod {
   const time = new Date(createdAt).toISOString();
@@ -31,7 +38,7 @@ export function demoPod({ deployment, suffix, nodeName, condition, createdAt }: 
   return {
     metadata: {
       namespace: NAMESPACE,
-      name: `${replicaSet}-${suffix}`,
+      name: podNameOf({ deployment, suffix }),
       creationTimestamp: time,
       labels: { app: deployment, "pod-template-hash": TEMPLATE_HASH },
       ownerReferences: [{ kind: "ReplicaSet", name: replicaSet, controller: true }],

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import type { Clock } from "../../support/clock.js";
 import { WorkloadAggregator } from "../../workloads/summary/aggregator.js";
 import { slimBudget } from "../../workloads/pods/budget.js";
-import { DEMO_BUDGET, demoPod, type DemoCondition, type DemoPod } from "./demo-pods.js";
+import { DEMO_BUDGET, demoPod, type DemoCondition, type DemoPod, WAITING_POD } from "./demo-pods.js";
 import { slimPod, type PodRecord } from "../../workloads/pods/slim-pod.js";
 import type { Workloads } from "../../workloads/types.js";
 
@@ -66,7 +66,7 @@ class DemoWorkloads extends WorkloadAggregator {
   }
 
   *#wantedPods(): Iterable<DemoPod> {
-    yield { deployment: "trainer", suffix: "x7k2p", condition: "unschedulable", createdAt: this.#startedAt };
+    yield { ...WAITING_POD, createdAt: this.#startedAt };
     for (const [groupId, arrivals] of this.#arrivals) {
       for (const [position, [nodeName, createdAt]] of [...arrivals].entries()) {
         const deployments: Record<string, DemoCondition> = { web: "healthy", queue: "healthy", search: "healthy" };

@@ -4,6 +4,8 @@ import { join } from "node:path";
 import { configFromObject } from "../../config/load-config.js";
 import { PROVIDER_SERVICE } from "../../rpc/provider/provider-service.js";
 import { systemClock } from "../../support/clock.js";
+import { renderPodExplanation } from "../output/render-explanation.js";
+import { NAMESPACE, podNameOf, WAITING_POD } from "./demo-pods.js";
 import { demoWorkloads } from "./demo-workloads.js";
 import { runUntilSignalled } from "../../server/run-until-signalled.js";
 import { startService, type Service } from "../../server/service.js";
@@ -55,7 +57,11 @@ export async function demo({ port, httpPort }: DemoFlags): Promise<number> {
   };
   const start = async (): Promise<Service> => {
     const service = await startService(await configFromObject(settings, directory), { workloads });
-    process.stdout.write(welcome(`127.0.0.1:${service.active()?.rpc.port}`, `http://127.0.0.1:${service.httpPort}/`));
+    const waiting = await service.active()?.model.explainPod(NAMESPACE, podNameOf(WAITING_POD));
+    const explanation = waiting ? renderPodExplanation(waiting, { wide: false, coloured: false }) : "";
+    process.stdout.write(
+      welcome(`127.0.0.1:${service.active()?.rpc.port}`, `http://127.0.0.1:${service.httpPort}/`, explanation),
+    );
     return service;
   };
   try {
@@ -66,9 +72,10 @@ export async function demo({ port, httpPort }: DemoFlags): Promise<number> {
   }
 }
 
-function welcome(address: string, page: string): string {
+function welcome(address: string, page: string, explanation: string): string {
   const call = (method: string, request?: object): string =>
     `grpcurl -plaintext ${request ? `-d '${JSON.stringify(request)}' ` : ""}${address} ${PROVIDER_SERVICE}/${method}`;
+  const firstMachine = `npx kubellows status gpu --address ${address} -o jsonpath='{.groups[0].members[0].instanceId}'`;
   return `kubellows is serving three node groups on ${address}. Their machines and workloads are simulated.
 
 See how they are doing:
@@ -76,9 +83,16 @@ See how they are doing:
   npx kubellows status --address ${address}
   ${call("NodeGroups")}
 
+Ask why a pod has no node:
+  npx kubellows explain pod ${NAMESPACE}/${podNameOf(WAITING_POD)} --address ${address}
+
+${explanation.replace(/^(?=.)/gm, "    ")}
 Ask for two GPU machines, and watch them boot:
   ${call("NodeGroupIncreaseSize", { id: "gpu", delta: 2 })}
   ${call("NodeGroupNodes", { id: "gpu" })}
+
+Scale down again, by one of those two:
+  ${call("NodeGroupDeleteNodes", { id: "gpu", nodes: [{ providerID: "ID" }] }).replace('"ID"', () => `"'"$(${firstMachine})"'"`)}
 
 Run into the batch group's quota of four:
   ${call("NodeGroupIncreaseSize", { id: "batch", delta: 5 })}

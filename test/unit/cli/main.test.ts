@@ -31,6 +31,7 @@ test("serve reports all of a configuration's errors at once, a line each", async
 test("the demo prints commands to try, and shows a simulated workload's trouble in the debug line", async () => {
   const demo = spawnKubellows(["demo", "--port", "0", "--http-port", "0"]);
   const address = await eventually(() => /grpcurl -plaintext (127\.0\.0\.1:\d+) /.exec(demo.output.stdout)![1]);
+  expect(demo.output.stdout).toMatch(/gpu +TooLarge +needs 96 CPUs, a node has 16 free/);
   const client = providerClient(address);
   await eventually(async () => {
     expect((await client.nodeGroups())[0].debug).toMatch(

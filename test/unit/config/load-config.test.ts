@@ -20,6 +20,7 @@ describe("a valid configuration", () => {
         readOnlyClients: [],
         maxMessageBytes: 16 * 2 ** 20,
         maxStreams: 1000,
+        shortOptionsReply: false,
         idleTimeoutMs: 1_800_000,
       },
       http: { address: { host: "127.0.0.1", port: 8087 }, status: true },

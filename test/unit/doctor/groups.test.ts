@@ -19,7 +19,9 @@ const GI = 2 ** 30;
 const { capacity } = groupConfig().template;
 const taint = { key: "dedicated", value: "batch", effect: "NoSchedule" } as const;
 const startupTaints = [{ key: "example.com/not-ready", effect: "NoExecute" as const }];
-const config = groupConfig({ template: { capacity, allocatable: capacity, labels: { tier: "a" }, taints: [taint], startupTaints } });
+const config = groupConfig({
+  template: { capacity, allocatable: capacity, labels: { tier: "a" }, taints: [taint], startupTaints },
+});
 const running: Machine = { name: "m1", state: "running" };
 const said = (results: Result[]) => results.map(({ status, text }) => `${status} ${text}`).join("\n");
 
@@ -122,5 +124,12 @@ describe("pins", () => {
     expect(said(checkPins("volumes", { value }, pool))).toMatch(/^warning .*h1.*pv1/);
     const keptOn = group({ name: "h1", state: "running" }, { scaleDownDisabled: true }, [], "pool");
     expect(said(checkPins("volumes", { value }, [keptOn]))).toMatch(/^ok/);
+  });
+
+  it("advises wakeForPinnedPods, and is content once the pool has it", () => {
+    const pins = pod(selector);
+    expect(JSON.stringify(checkPins("pods", pins, pool))).toContain("set wakeForPinnedPods: true");
+    const waking = pool.map((facts) => ({ ...facts, config: { ...facts.config, wakeForPinnedPods: true } }));
+    expect(said(checkPins("pods", pins, waking))).toMatch(/^ok/);
   });
 });
