@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
-import { parse } from "yaml";
+import { parse, parseAllDocuments } from "yaml";
 import { loadConfig } from "../../src/config/load-config.js";
 import { packagePath } from "../../src/support/package-path.js";
 import { havePrograms } from "../support/programs.js";
@@ -50,11 +50,48 @@ const taints = [{ key: "dedicated", value: "batch", effect: "NoSchedule" }];
   },
 );
 
-test("the Talos example is a worker's configuration with the token, labels and taints", async () => {
-  const { group, userData } = await loadJoiningExample("talos");
-  expect(group.joinToken.groups).toEqual(["system:bootstrappers:nodes"]);
-  const { machine, cluster } = parse(userData);
-  expect(machine).toMatchObject({ type: "worker", kubelet: { extraConfig: { registerWithTaints: taints } } });
-  expect(machine.nodeLabels).toEqual({ "example.com/tier": "batch" });
-  expect(cluster.token).toBe(EXAMPLE_TOKEN);
+test("the RKE2 example configures an agent with a secure token, labels and taints", async () => {
+  const { group, userData } = await loadJoiningExample("rke2");
+  expect(group.joinToken.groups).toEqual(["system:bootstrappers:rke2:default-node-token"]);
+  expect(parse(parse(userData).write_files[0].content)).toEqual({
+    server: "https://192.0.2.10:9345",
+    token: `K10${"0".repeat(64)}::${EXAMPLE_TOKEN}`,
+    "node-name": "worker-1",
+    "node-label": ["example.com/tier=batch"],
+    "node-taint": ["dedicated=batch:NoSchedule"],
+  });
 });
+
+(havePrograms("talosctl") ? test : test.skip).each([
+  ["v1.12", "hostname.yaml"],
+  ["v1.11", "hostname-before-1.12.yaml"],
+])(
+  "talosctl accepts a worker.yaml of %s with the example's patches, rendered",
+  async (version, hostnamePatch) => {
+    const cwd = scratchDirectory();
+    cpSync(packagePath("examples/joining/talos"), cwd, { recursive: true });
+    const env = { PATH: process.env.PATH, HOME: cwd };
+    const talosctl = (args: string) =>
+      execFileSync("talosctl", args.split(" "), { cwd, env, encoding: "utf8", stdio: "pipe" });
+    talosctl(
+      `gen config prod https://192.0.2.10:6443 --talos-version ${version} --output-types worker --output worker.yaml`,
+    );
+    talosctl(`machineconfig patch worker.yaml --patch @patch.yaml --patch @${hostnamePatch} --output user-data.tpl`);
+    const [group] = (await loadConfig(join(cwd, "kubellows.yaml"))).groups;
+    const userData = group.userData!.render({ name: "worker-1", joinToken: EXAMPLE_TOKEN });
+    writeFileSync(join(cwd, "user-data"), userData);
+
+    expect(talosctl("validate --config user-data --mode cloud --strict")).toContain("is valid");
+    expect(group.joinToken.groups).toEqual(["system:bootstrappers:nodes"]);
+    const [{ machine, cluster }, hostnameConfig = machine.network] = parseAllDocuments(userData).map((part) =>
+      part.toJS(),
+    );
+    expect([cluster.token, hostnameConfig.hostname]).toEqual([EXAMPLE_TOKEN, "worker-1"]);
+    expect(machine.features.kubePrism.enabled).toBe(true);
+    expect(machine.kubelet.extraArgs).toEqual({
+      "node-labels": "example.com/tier=batch",
+      "register-with-taints": "dedicated=batch:NoSchedule",
+    });
+  },
+  120_000,
+);

@@ -21,6 +21,7 @@ groups:
       reserved: { cpu: 100m, memory: 1Gi, ephemeral-storage: 10Gi }
       labels: { example.com/tier: batch, node-role.kubernetes.io/worker: "" }
       taints: ["dedicated=batch:NoSchedule"]
+    # Made from your worker.yaml and the patches beside this file.
     userData: { file: ./user-data.tpl }
     joinToken:
       groups: ["system:bootstrappers:nodes"]

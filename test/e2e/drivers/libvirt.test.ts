@@ -6,7 +6,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, it } from "@jest/glob
 import driver from "../../../src/drivers/built-in/libvirt/index.js";
 import { testDriver } from "../../../src/testing/index.js";
 import { eventually } from "../../support/eventually.js";
-import { openHypervisor, refusal } from "../../support/hypervisor.js";
+import { openHypervisor, refusal, spareAddresses } from "../../support/hypervisor.js";
 import { startKubellows } from "../../support/kubellows-process.js";
 import { haveLibvirt, startLibvirtd, type Libvirtd } from "../../support/libvirtd.js";
 import { findProgram, havePrograms } from "../../support/programs.js";
@@ -73,6 +73,7 @@ const machine = { baseImage: "base.qcow2", networks: [], domainXml };
       template,
       strict: true,
       machines: 4,
+      addresses: spareAddresses(4),
     });
     for (const host of [a, b]) expect([await host.domains(), host.files()]).toEqual([[], ["base.qcow2"]]);
   }, 180_000);
@@ -210,6 +211,8 @@ const machine = { baseImage: "base.qcow2", networks: [], domainXml };
     const libvirt = await open();
     const noNetwork = { machine: { networks: [{ network: "absent" }] } };
     await expect(libvirt.create("node-1", noNetwork)).rejects.toMatchObject(refusal("rejected", /absent/));
+    const noAddress = { machine: { networkConfig: "{{ kubellows.ip }}" } };
+    await expect(libvirt.create("node-3", noAddress)).rejects.toMatchObject(refusal("rejected", /kubellows.ip/));
     interposeVirsh('[ "$3" = vol-upload ] && { echo "error: No space left on device" >&2; exit 1; }');
     await expect(libvirt.create("node-2")).rejects.toMatchObject(refusal("out-of-capacity", /No space left/));
     expect([await a.domains(), a.files()]).toEqual([[], ["base.qcow2"]]);
@@ -355,6 +358,19 @@ const machine = { baseImage: "base.qcow2", networks: [], domainXml };
       refusal("unavailable", /libvirt-sock did not answer within 100ms/),
     );
   });
+
+  it("lists more domains than one virsh command line can ask about", async () => {
+    const names = Array.from({ length: 1000 }, (_, n) => `old-${n}`);
+    const domains = names.map((name, n) => {
+      const uuid = `00000000-0000-4000-8000-${String(n).padStart(12, "0")}`;
+      return `<domain type="test"><name>${name}</name><uuid>${uuid}</uuid><memory>1024</memory><os><type>hvm</type></os></domain>`;
+    });
+    // virsh's built-in mock hypervisor, which starts no processes.
+    const file = join(scratchDirectory(), "host.xml");
+    writeFileSync(file, `<node>${domains.join("")}</node>`);
+    const libvirt = await open([{ uri: `test://${file}`, cordoned: true }]);
+    expect((await libvirt.list({ machine: { adopt: names } })).map(({ name }) => name).sort()).toEqual(names.sort());
+  }, 120_000);
 
   it("fails a listing in which a domain could not be read", async () => {
     await defineByHand("other");

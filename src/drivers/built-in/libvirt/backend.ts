@@ -104,7 +104,8 @@ export class LibvirtBackend implements MachinesBackend<LibvirtMachine> {
   }
 
   /** The domain is defined before its volumes exist, so that whatever a create leaves behind carries the mark. */
-  async #claim({ name, address }: CreateRequest, context: Context): Promise<Claim> {
+  async #claim(request: CreateRequest, context: Context): Promise<Claim> {
+    const { name, address } = request;
     const { hosts } = await this.#survey(context, name);
     const existing = guestToResume(activeFirst(hosts), name, context);
     if (existing) {
@@ -113,6 +114,8 @@ export class LibvirtBackend implements MachinesBackend<LibvirtMachine> {
     }
 
     const { group } = context;
+    // A template that cannot be filled in is refused while there is nothing to take back.
+    networkConfigOf(request, group.machine.networkConfig);
     const earlier = this.#unanswered.get(name);
     const candidates = hosts.filter(({ virsh }) => earlier === undefined || virsh.uri === earlier);
     if (candidates.length === 0)

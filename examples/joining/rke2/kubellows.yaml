@@ -1,0 +1,26 @@
+# libvirt machines that join an RKE2 cluster. docs/joining.md says what to fill in.
+clusterName: prod
+kubernetes:
+  inCluster: true # Outside the cluster: kubeconfig: PATH
+state:
+  configMaps: true
+drivers:
+  kvm:
+    use: libvirt
+    options:
+      hosts: [{ uri: "qemu+ssh://kubellows@192.0.2.20/system" }]
+groups:
+  - id: workers
+    driver: kvm
+    maxSize: 10
+    machine:
+      # With cloud-init and curl.
+      baseImage: debian-12-generic-amd64.qcow2
+    template:
+      capacity: { cpu: 4, memory: 8Gi, ephemeral-storage: 40Gi }
+      reserved: { cpu: 100m, memory: 1Gi, ephemeral-storage: 10Gi }
+      labels: { example.com/tier: batch, node-role.kubernetes.io/worker: "" }
+      taints: ["dedicated=batch:NoSchedule"]
+    userData: { file: ./user-data.tpl }
+    joinToken:
+      groups: ["system:bootstrappers:rke2:default-node-token"]
