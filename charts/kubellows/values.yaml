@@ -85,6 +85,11 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+# A ConfigMap with dashboard.json, for the sidecar of Grafana's chart to find by these labels.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
 
 # More than one needs config.kubernetes.leaderElection.
 replicas: 2

@@ -226,6 +226,14 @@ rules:
     verbs: [get, update]
     resourceNames:
       - kubellows-demo.workers
+  # For the history and the daily totals.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, update]
+    resourceNames:
+      - kubellows.demo.costs
+      - kubellows.demo.history
+      - kubellows.demo.history.workers
   # For kubernetes.leaderElection.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -244,6 +252,7 @@ rules:
   - apiGroups: [kubellows.dev]
     resources: [nodegroups/status, groupmembers/status]
     verbs: [update]
+  # For Events about groups and members.
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

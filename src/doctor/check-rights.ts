@@ -1,7 +1,7 @@
 import { plural } from "../support/text.js";
 import type { Read } from "./facts.js";
 import type { Right } from "./needed-rights.js";
-import { groupBy, ok, orOk, problem, skipped, type Result } from "./result.js";
+import { groupBy, ok, orOk, problem, skipped, warning, type Result } from "./result.js";
 
 export interface ReviewedRight extends Right {
   readonly allowed: boolean;
@@ -12,11 +12,11 @@ export function checkRights(reviewed: Read<readonly ReviewedRight[]>): Result[] 
   const denied = reviewed.value.filter(({ allowed }) => !allowed);
   const rules = groupBy(denied, ({ feature, resource, name }) => `${feature} ${resource} ${name === undefined}`);
   const findings = [...rules.values()].map((rights) => {
-    const [{ feature, group, resource, namespace }] = rights;
+    const [{ feature, group, resource, namespace, isOptional }] = rights;
     const verbs = [...new Set(rights.map(({ verb }) => verb))].join(", ");
     const names = [...new Set(rights.flatMap(({ name }) => name ?? []))].join(", ");
     const rule = `apiGroups: ["${group}"], resources: [${resource}], ${names && `resourceNames: [${names}], `}verbs: [${verbs}]`;
-    return problem(
+    return (isOptional ? warning : problem)(
       `may not ${verbs} ${resource}${namespace ? ` in ${namespace}` : ""}, which ${feature} needs`,
       `bind a ${namespace ? `Role in ${namespace}` : "ClusterRole"} with { ${rule} }`,
     );

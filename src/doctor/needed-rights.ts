@@ -1,5 +1,7 @@
 import type { Config, KubernetesConfig } from "../config/types.js";
 import { clusterNeedsOf } from "../drivers/kit/cluster-needs.js";
+import { historyConfigMapNameOf } from "../state/history/config-map-history-store.js";
+import { documentNamesOf } from "../state/history/history-store.js";
 import { configMapNameOf } from "../state/state-config-map.js";
 
 /** One verb on one resource, and what needs it. */
@@ -12,9 +14,11 @@ export interface Right {
   /** Absent for the whole cluster. */
   readonly namespace?: string;
   readonly name?: string;
+  /** Without it, only a record for people to read is lost. */
+  readonly isOptional?: boolean;
 }
 
-type Scope = Pick<Right, "namespace" | "name">;
+type Scope = Pick<Right, "namespace" | "name" | "isOptional">;
 
 /** What `serve` needs for the features that are on, and nothing else. */
 export function neededRights(
@@ -52,6 +56,10 @@ export function neededRights(
     const names = groups.map(({ id }) => configMapNameOf({ owner: clusterName, group: id }));
     needsObjects("state.configMaps", "", "configmaps", names);
     needsOf("the report of removed groups")("", "configmaps", ["list"], { namespace });
+    for (const document of documentNamesOf(groups.map(({ id }) => id))) {
+      const scope = { namespace, name: historyConfigMapNameOf(clusterName, document), isOptional: true };
+      needsOf("keeping the history and the daily totals")("", "configmaps", ["get", "update"], scope);
+    }
   }
   if (groups.some(({ userData }) => userData?.usesJoinToken)) {
     needsOf("kubellows.joinToken")("", "secrets", ["get", "create", "update", "delete"], { namespace: "kube-system" });
@@ -63,6 +71,8 @@ export function neededRights(
     needs("kubellows.dev", "nodegroups/status", ["update"], { namespace });
     needs("kubellows.dev", "groupmembers/status", ["update"], { namespace });
     needs("", "events", ["create"], { namespace });
+  } else {
+    needsOf("raising Events for scaling")("", "events", ["create"], { namespace, isOptional: true });
   }
   for (const { name, definition } of drivers) {
     const needs = groups.some(({ driver }) => driver === name) ? clusterNeedsOf(definition) : undefined;

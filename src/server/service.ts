@@ -81,6 +81,7 @@ export async function startService(initial: Config, options: ServiceOptions = {}
   const active = (): ActiveReplica | undefined => role?.active();
   const model = (): ActiveReplica["model"] | undefined => active()?.model;
   const history = (): History | undefined => active()?.past.history;
+  const isConfigured = (groupId: string): boolean => config.groups.some(({ id }) => id === groupId);
   const metrics = new Metrics({
     model,
     past: () => active()?.past,
@@ -118,7 +119,7 @@ export async function startService(initial: Config, options: ServiceOptions = {}
     client = kubernetes && (await connectCluster(kubernetes));
     const isConfigured = (groupId: string): boolean => config.groups.some(({ id }) => id === groupId);
     storage = await openStorage(config, client, { isConfigured, log });
-    http = await startHttpServer({ config: () => config.http, model, history, ready, metrics, log });
+    http = await startHttpServer({ config: () => config.http, model, history, isConfigured, ready, metrics, log });
     const parts = { client, storage, certificates, clock, log, redactor, metrics, configOutcome };
     const shared = { ...options, ...parts, config: () => config, began, failed };
     role =

@@ -348,7 +348,6 @@ export default {
       ["create", "leases.coordination.k8s.io", NAMESPACE],
       ["create", "configmaps", NAMESPACE],
       ["create", "nodegroups.kubellows.dev", NAMESPACE],
-      ["create", "events", NAMESPACE],
       ["get", "secrets", "kube-system"],
     ];
     const held = async () =>

@@ -61,6 +61,7 @@ const DRIVER = `export default { kind: "pool", open: () => ({
 
     await grant("nodes", "get,list,watch,patch,delete", "nodes");
     await grant("state", "get,list,create,update", "configmaps");
+    await grant("events", "create", "events");
     const healthy = await eventually(
       async () => {
         const run = await doctor(4);

@@ -97,6 +97,16 @@ rules:
     {{- range $config.groups }}
     - kubellows-{{ $config.clusterName }}.{{ .id }}
     {{- end }}
+# For the history and the daily totals.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, update]
+  resourceNames:
+    - kubellows.{{ $config.clusterName }}.costs
+    - kubellows.{{ $config.clusterName }}.history
+    {{- range $config.groups }}
+    - kubellows.{{ $config.clusterName }}.history.{{ .id }}
+    {{- end }}
 {{- end }}
 {{- if $config.kubernetes.leaderElection }}
 # For kubernetes.leaderElection.
@@ -119,10 +129,11 @@ rules:
 - apiGroups: [kubellows.dev]
   resources: [nodegroups/status, groupmembers/status]
   verbs: [update]
+{{- end }}
+# For Events about groups and members.
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
-{{- end }}
 {{- end }}
 
 {{- define "kubellows.joinTokenRules" }}

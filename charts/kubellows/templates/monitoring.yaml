@@ -28,3 +28,16 @@ spec:
   {{- $selector := printf "job=%q, namespace=%q" (include "kubellows.fullname" .) .Release.Namespace }}
   {{- .Files.Get "alerts.yaml" | replace "job=\"kubellows\"" $selector | nindent 2 }}
 {{- end }}
+{{- if (.Values.dashboard).enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "kubellows.metadata" (list . "-dashboard") | nindent 2 }}
+    {{- with .Values.dashboard.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+data:
+  kubellows.json: |
+    {{- .Files.Get "dashboard.json" | nindent 4 }}
+{{- end }}

@@ -13,8 +13,8 @@ import { severityOf } from "./describe-entry.js";
 
 const PAUSE_MS = 200;
 const MOST_WAITING = 300;
-const ON_THE_NODE = new Set(["MemberRetiring", "RetirementCancelled", "RemovalCancelled"]);
-const ON_THE_GROUP = new Set(["Scaled", "RolloutHalted", "RolloutResumed"]);
+const ON_THE_NODE = new Set(["MemberRetiring", "RetirementCancelled"]);
+const ON_THE_GROUP = new Set(["Scaled", "RolloutHalted", "RolloutResumed", "RemovalCancelled"]);
 
 export interface RaiseEventsOptions {
   readonly groups: Pick<GroupReader, "onEvent">;

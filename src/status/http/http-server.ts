@@ -10,7 +10,8 @@ import type { History } from "../history/history.js";
 import { QueryError, UnknownGroupError } from "../history/query-error.js";
 import type { Metrics } from "../metrics/metrics.js";
 import type { StatusModel } from "../model.js";
-import { streamPageEvents } from "./page-events.js";
+import { PageFeed } from "./page-feed.js";
+import { streamEvents } from "./stream-events.js";
 
 const HEADERS = {
   "content-security-policy":
@@ -21,13 +22,16 @@ const HEADERS = {
   "referrer-policy": "no-referrer",
   "cache-control": "no-store",
 };
-const PAGE_SCRIPT = /^\/(?:page\/[a-z-]+|wording)\.js$/;
+const PAGE_SCRIPT = /^\/(?:page\/[a-z-]+|wording|history\/describe-entry)\.js$/;
+const API_PATH = /^\/api\/(?:status|history|events|page|page\/member)$/;
 
 export interface HttpServerOptions {
   readonly config: () => HttpConfig;
   /** Undefined on a standby replica, and before the groups have been opened. */
   readonly model: () => StatusModel | undefined;
   readonly history: () => History | undefined;
+  /** False for a group that has left the configuration, and is served until the autoscaler has noticed. */
+  readonly isConfigured: (groupId: string) => boolean;
   /** True, or the reason why not. */
   readonly ready: () => true | string;
   readonly metrics: Pick<Metrics, "render">;
@@ -42,6 +46,7 @@ interface Reply {
 
 const text = (code: number, line: string): Reply => ({ code, type: "text/plain", body: `${line}\n` });
 const json = (value: object): Reply => ({ code: 200, type: "application/json", body: JSON.stringify(value) });
+const feeds = new WeakMap<StatusModel, PageFeed>();
 const NOT_FOUND = text(404, "not found");
 
 /** Serves probes and metrics and, with `http.status`, the page and its API. Nothing here changes anything. */
@@ -91,15 +96,23 @@ async function answer(request: IncomingMessage, options: HttpServerOptions, onLo
   if (path === "/") return file("src/status/page/index.html", "text/html");
   if (path === "/page/style.css") return file("src/status/page/style.css", "text/css");
   if (PAGE_SCRIPT.test(path)) return file(`dist/status${path}`, "text/javascript");
-  if (!["/api/status", "/api/events", "/api/history"].includes(path)) return NOT_FOUND;
+  if (!API_PATH.test(path)) return NOT_FOUND;
+  return answerApi(path, new URLSearchParams(query), options);
+}
 
+async function answerApi(path: string, parameters: URLSearchParams, options: HttpServerOptions): Promise<Reply> {
   const [model, history] = [options.model(), options.history()];
   if (!model || !history) return text(503, "no status here: this replica is on standby, or still starting");
   if (path === "/api/events") {
-    return { code: 200, type: "text/event-stream", body: (response) => streamPageEvents(model, history, response) };
+    return { code: 200, type: "text/event-stream", body: (response) => streamEvents(model, history, response) };
   }
-  const parameters = new URLSearchParams(query);
   const groupId = parameters.get("group") ?? undefined;
+  if (path.startsWith("/api/page")) {
+    const feed = feeds.get(model) ?? new PageFeed(model, history);
+    feeds.set(model, feed);
+    if (path === "/api/page") return json(feed.changesSince(parameters.get("cursor") ?? "", options.isConfigured));
+    return json(await feed.member(groupId ?? "", parameters.get("name") ?? ""));
+  }
   if (path === "/api/history") {
     const [since, limit] = [parameters.get("since") ?? undefined, parameters.get("limit")];
     return json(await history.query({ group: groupId, since, limit: limit ? Number(limit) : undefined }));

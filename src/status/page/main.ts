@@ -1,90 +1,101 @@
-import type { ProblemStatus } from "../types.js";
-import type { PageUpdate } from "../http/page-types.js";
-import { needsAttention, podsKnown } from "../wording.js";
-import { connect } from "./connect.js";
-import { byId, element, fact, region } from "./dom.js";
-import { findingList } from "./findings.js";
-import { GroupCard, groupNeedsAttention } from "./group-card.js";
+import type { PageChanges, Unscheduled } from "../http/page-types.js";
+import { showAbandoned } from "./abandoned.js";
+import { currentAddress, go, link } from "./address.js";
+import { byId, patch } from "./dom.js";
+import { GroupCard } from "./group-card.js";
 import { MemberDialog } from "./member-dialog.js";
+import { poll } from "./poll.js";
+import { Search } from "./search.js";
+import { rankOf, standingOf } from "./standing.js";
+import { Timeline } from "./timeline.js";
+import { totals } from "./totals.js";
+import { WaitingPods } from "./waiting-pods.js";
 
-const CHART_REDRAW_MS = 2000;
-
-const cards = new Map<string, GroupCard>();
-const dialog = new MemberDialog();
 const filter = byId("filter", HTMLInputElement);
 const attention = byId("attention", HTMLInputElement);
-const unscheduledCard = byId("unscheduled", HTMLElement);
-const unscheduledOpened = new Set<string>();
-const showUnscheduled = region(unscheduledCard, (problems: readonly ProblemStatus[]) => {
-  unscheduledCard.hidden = problems.length === 0;
-  return findingList("Pods waiting for a node", problems, unscheduledOpened);
-});
-const showTotals = region(byId("totals", HTMLElement), (totals: [term: string, value: string, rest: string][]) =>
-  totals.map(([term, value, rest]) => fact(term, element("b", "", value), rest)),
-);
-let unscheduled: readonly ProblemStatus[] = [];
-/** How far the server's clock is ahead of this one. */
-let clockOffsetMs = 0;
+const dialog = new MemberDialog();
+const waiting = new WaitingPods();
+const timeline = new Timeline(sayIfNothingShows);
 
-function apply(update: PageUpdate, whole: boolean): void {
-  clockOffsetMs = update.now - Date.now();
-  const present = new Set(update.groups.map(({ id }) => id));
-  for (const id of whole ? [...cards.keys()].filter((known) => !present.has(known)) : update.removedGroups) {
-    cards.get(id)?.node.remove();
-    cards.delete(id);
-    dialog.groupChanged(id);
+let cards = new Map<string, GroupCard>();
+let unscheduled: Unscheduled = { shown: [], omitted: 0, pods: 0 };
+let latest: PageChanges | undefined;
+
+function apply(changes: PageChanges): void {
+  const changed = new Map(changes.groups.map((group) => [group.id, group]));
+  const before = cards;
+  cards = new Map();
+  for (const id of changes.groupIds) {
+    const group = changed.get(id);
+    const card = before.get(id) ?? (group && new GroupCard(group));
+    if (group) card?.update(group);
+    if (card) cards.set(id, card);
   }
-  for (const group of update.groups) {
-    const card = cards.get(group.id) ?? new GroupCard(group, (name) => dialog.open(group.id, name));
-    if (whole || !cards.has(group.id)) byId("groups", HTMLElement).append(card.node);
-    cards.set(group.id, card);
-    card.update(group, update.now);
-    dialog.groupChanged(group.id);
-  }
-  unscheduled = update.unscheduled?.problems ?? unscheduled;
-  showUnscheduled(unscheduled);
-  addUp();
-  applyFilter();
-  showLink("live", "Live");
+  const hasNewHistory = changes.historyMark !== latest?.historyMark;
+  dialog.refresh((id) => hasNewHistory || changed.has(id) || before.has(id) !== cards.has(id));
+  unscheduled = changes.unscheduled ?? unscheduled;
+  latest = changes;
+  patch(byId("totals", HTMLElement), ...totals([...cards.values()], unscheduled.pods, changes.abandoned));
+  const { blindness } = changes;
+  showLink("live", blindness && `kubellows cannot see the cluster's ${blindness}. What is shown may be out of date.`);
+  draw();
 }
 
-function addUp(): void {
-  const groups = [...cards.values()].map(({ group }) => group);
-  const watched = groups.filter(podsKnown);
-  const sum = (counts: number[]): string => counts.reduce((total, count) => total + count, 0).toLocaleString("en");
-  const ifWatched = (value: string, rest: string): [string, string] =>
-    watched.length > 0 ? [value, rest] : ["–", " not known"];
-  const unwell = groups.filter(groupNeedsAttention).length;
-  const pods = watched.map((group) => group.pods);
-  showTotals([
-    ["Groups well", `${groups.length - unwell}`, `/${groups.length}`],
-    ["Nodes ready", sum(groups.map(({ nodes }) => nodes.ready)), `/${sum(groups.map(({ nodes }) => nodes.total))}`],
-    ["Pods ready", ...ifWatched(sum(pods.map(({ ready }) => ready)), `/${sum(pods.map(({ total }) => total))}`)],
-    ["Waiting for a node", ...ifWatched(sum(unscheduled.map(({ count }) => count)), "")],
-    ["Problems", ...ifWatched(sum(watched.map(({ problems }) => problems.filter(needsAttention).length)), "")],
-    ["Scale-down blockers", ...ifWatched(sum(watched.map(({ blockers }) => blockers.length)), "")],
-  ]);
-}
+function draw(): void {
+  const address = currentAddress();
+  if (filter.value !== address.q) filter.value = address.q;
+  attention.checked = address.attention !== "";
+  dialog.show(address.member);
+  document.title = [address.member || address.group, "kubellows"].filter(Boolean).join(" · ");
+  if (!latest) return;
 
-function applyFilter(): void {
-  const text = filter.value.trim().toLowerCase();
-  for (const card of cards.values()) {
-    card.node.hidden = !card.matches(text) || (attention.checked && !groupNeedsAttention(card.group));
+  const search = new Search(address.q);
+  const addressKey = JSON.stringify({ ...address, member: "" });
+  const ranked = [...cards.values()].map((card) => ({ card, standing: standingOf(card.group) }));
+  ranked.sort((a, b) => rankOf(a.standing) - rankOf(b.standing));
+  const groups = byId("groups", HTMLElement);
+  for (const { card, standing } of ranked) {
+    const { id } = card.group;
+    card.node.hidden =
+      (address.group !== "" && address.group !== id) ||
+      (attention.checked && standing === "ok") ||
+      (search.text !== "" && !card.matches(search));
+    if (card.node.parentNode !== groups) groups.append(card.node);
+    if (!card.node.hidden) card.show(search, latest.leavingIds.includes(id), addressKey, latest.now);
   }
-  byId("nothing", HTMLElement).hidden = [...cards.values()].some(({ node }) => !node.hidden);
+  patch(groups, ...ranked.map(({ card }) => card.node));
+  patch(byId("scope", HTMLElement), address.group !== "" && link({ group: "" }, "← All groups"));
+  showAbandoned(latest.abandoned, search, address.group);
+  waiting.show(unscheduled, search, address.group);
+  timeline.show(latest.historyMark, address.group, search, addressKey);
+  sayIfNothingShows();
 }
 
-function showLink(state: "live" | "lost", text: string): void {
-  if (document.body.dataset.link === state) return;
+function sayIfNothingShows(): void {
+  const { group, q } = currentAddress();
+  const nothing = byId("nothing", HTMLElement);
+  const sections = q === "" ? "#abandoned" : "main > .card";
+  const isFoundElsewhere = (q || group) !== "" && document.querySelector(`${sections}:not([hidden])`) !== null;
+  nothing.hidden = isFoundElsewhere || [...cards.values()].some(({ node }) => !node.hidden);
+  patch(nothing, group !== "" && !cards.has(group) ? `There is no group ${group}.` : "No group matches.");
+}
+
+/** The banner is in the dialog too, which covers the page's. */
+function showLink(state: "live" | "lost", banner: string | undefined): void {
   document.body.dataset.link = state;
-  byId("link", HTMLElement).textContent = text;
+  patch(byId("link", HTMLElement), state === "live" ? "Live" : "Disconnected");
+  for (const node of document.querySelectorAll<HTMLElement>(".banner")) {
+    node.hidden = !banner;
+    patch(node, banner);
+  }
 }
 
-filter.addEventListener("input", applyFilter);
-attention.addEventListener("input", applyFilter);
-setInterval(() => {
-  // Without a connection, stretching the last size up to now would be a guess.
-  if (document.hidden || document.body.dataset.link !== "live") return;
-  for (const card of cards.values()) card.drawChart(Date.now() + clockOffsetMs);
-}, CHART_REDRAW_MS);
-connect({ updated: apply, disconnected: () => showLink("lost", "Disconnected") });
+// One step for Back for each search, and not one for each letter.
+filter.addEventListener("input", () => go({ q: filter.value }, currentAddress().q !== "" && filter.value !== ""));
+attention.addEventListener("input", () => go({ attention: attention.checked ? "1" : "" }));
+addEventListener("hashchange", draw);
+draw();
+void poll({
+  changed: apply,
+  disconnected: (cause) => showLink("lost", `${cause} What is shown may be out of date. Trying again.`),
+});

@@ -1,68 +1,104 @@
-import type { MemberStatus, Status } from "../types.js";
-import { podsKnown } from "../wording.js";
-import { byId, element, fact, region, type Child } from "./dom.js";
-import { findingList, loadMeters } from "./findings.js";
+import type { MemberDetails } from "../http/page-types.js";
+import type { BlockerStatus, MemberStatus, ProblemStatus } from "../types.js";
+import { describeRetiring } from "../wording.js";
+import { currentAddress, go, groupLink } from "./address.js";
+import { byId, element, fact, patch, type Child } from "./dom.js";
+import { findingItem, loadMeters } from "./findings.js";
+import { Lists } from "./lists.js";
+import { fetchJson, oneAtATime } from "./poll.js";
+import { entryItem } from "./timeline.js";
 
-type Details = { readonly member: MemberStatus; readonly podsKnown: boolean } | string;
-
-/** One member's details. They are fetched only while it is open, which keeps the event stream small. */
+/** One member's details. They are fetched only while it is open, which keeps the polls small. */
 export class MemberDialog {
   readonly #dialog = byId("member", HTMLDialogElement);
-  readonly #opened = new Set<string>();
-  readonly #show = region(byId("member-details", HTMLElement), (details: Details) => this.#draw(details));
-  #subject = { groupId: "", name: "" };
-  #latestRequest = 0;
+  readonly #lists = new Lists(() => this.#draw());
+  readonly #load = oneAtATime(() => this.#fetch());
+  /** `GROUP/NAME`, or empty while it is closed. */
+  #subject = "";
+  #details: MemberDetails | undefined;
+  #failure: string | undefined;
 
   constructor() {
     this.#dialog.addEventListener("click", ({ target }) => {
       if (target === this.#dialog) this.#dialog.close();
     });
-  }
-
-  open(groupId: string, name: string): void {
-    this.#subject = { groupId, name };
-    byId("member-name", HTMLElement).textContent = name;
-    this.#show("Loading");
-    this.#dialog.showModal();
-    this.groupChanged(groupId);
-  }
-
-  groupChanged(groupId: string): void {
-    if (!this.#dialog.open || groupId !== this.#subject.groupId) return;
-    const request = ++this.#latestRequest;
-    void this.#fetch()
-      .catch(() => "kubellows did not answer.")
-      .then((details) => request === this.#latestRequest && this.#show(details));
-  }
-
-  async #fetch(): Promise<Details> {
-    const { groupId, name } = this.#subject;
-    const response = await fetch(`api/status?group=${encodeURIComponent(groupId)}`);
-    const [group] = response.status === 404 ? [] : ((await response.json()) as Status).groups;
-    const member = group?.members.find((candidate) => candidate.name === name);
-    return group && member ? { member, podsKnown: podsKnown(group) } : "This member is gone.";
-  }
-
-  #draw(details: Details): Child[] {
-    if (typeof details === "string") return [element("p", "note", details)];
-    const { member } = details;
-    const time = (text?: string): string | undefined => text && new Date(text).toLocaleString();
-    const facts = Object.entries({
-      Phase: `${member.phase}, ${member.ready ? "ready" : "not ready"}`,
-      Node: member.nodeName,
-      Machine: member.machineName && `${member.machineName} (${member.machineState ?? "not listed"})`,
-      "Instance id": member.instanceId,
-      Requested: time(member.requestedAt),
-      Joined: time(member.joinedAt),
+    this.#dialog.addEventListener("close", () => {
+      if (!this.#dialog.open && currentAddress().member !== "") go({ member: "" });
     });
-    return [
-      member.failure && element("p", "note error", `${member.failure.code}: ${member.failure.message}`),
-      member.trouble && element("p", "note warning", member.trouble),
-      member.outdated && element("p", "note", "Made from an older machine or userData."),
-      element("dl", "facts", ...facts.map(([term, value]) => value && fact(term, value))),
-      details.podsKnown && loadMeters(member),
-      ...findingList("Problems", member.problems, this.#opened),
-      ...findingList("Would block a scale-down", member.blockers, this.#opened),
-    ];
   }
+
+  show(subject: string): void {
+    if (subject === this.#subject) return;
+    this.#subject = subject;
+    if (subject === "") return this.#dialog.close();
+    this.#details = this.#failure = undefined;
+    byId("member-name", HTMLElement).textContent = partsOf(subject).name;
+    this.#draw();
+    if (!this.#dialog.open) this.#dialog.showModal();
+    this.#load();
+  }
+
+  /** Fetches the details again if they may have changed, or could not be had. */
+  refresh(hasChanged: (groupId: string) => boolean): void {
+    if (this.#subject !== "" && (this.#failure !== undefined || hasChanged(partsOf(this.#subject).group))) this.#load();
+  }
+
+  async #fetch(): Promise<void> {
+    const subject = this.#subject;
+    const answer = await fetchJson<MemberDetails>("api/page/member", partsOf(subject)).catch((error: Error) => error);
+    if (subject !== this.#subject) return;
+    this.#failure = answer instanceof Error ? answer.message : undefined;
+    if (!(answer instanceof Error)) this.#details = answer;
+    this.#draw();
+  }
+
+  #draw(): void {
+    const { member, podsKnown, entries = [] } = this.#details ?? {};
+    const findings = (name: string, items: readonly (ProblemStatus | BlockerStatus)[] = []): Child =>
+      this.#lists.titled({ name, className: "findings", items, draw: (finding) => findingItem(finding) });
+    const absence = this.#details ? "This member is gone." : (this.#failure ?? "Loading");
+    patch(
+      byId("member-details", HTMLElement),
+      ...(member ? describeMember(partsOf(this.#subject).group, member) : [element("p", "note", absence)]),
+      member && podsKnown && loadMeters(member),
+      findings("Problems", member?.problems),
+      findings("Would block a scale-down", member?.blockers),
+      this.#lists.titled({
+        name: "What happened",
+        className: "entries",
+        items: entries.toReversed(),
+        draw: (entry) => entryItem(entry),
+      }),
+    );
+  }
+}
+
+/** A group's id has no slash, and a member's name may. */
+function partsOf(subject: string): { group: string; name: string } {
+  const [group = "", ...name] = subject.split("/");
+  return { group, name: name.join("/") };
+}
+
+function describeMember(groupId: string, member: MemberStatus): Child[] {
+  const { failure, trouble, retiring } = member;
+  const time = (text?: string): string | undefined => text && new Date(text).toLocaleString();
+  const facts = Object.entries<Child>({
+    Group: groupLink(groupId),
+    Phase: `${member.phase}, ${member.ready ? "ready" : "not ready"}`,
+    Node: member.nodeName,
+    Machine: member.machineName && `${member.machineName} (${member.machineState ?? "not listed"})`,
+    "Instance id": member.instanceId,
+    Address: member.address,
+    Requested: time(member.requestedAt),
+    Joined: time(member.joinedAt),
+  });
+  return [
+    failure && element("p", "note error", `${failure.code}: ${failure.message}`),
+    trouble && element("p", "note warning", trouble),
+    retiring && element("p", "note busy", `Retiring. ${describeRetiring(retiring)}`),
+    member.held && element("p", "note blocker", "Held: it is not replaced, repaired or scaled down."),
+    member.cordoned && element("p", "note", "Cordoned: its Node takes no new pods."),
+    member.outdated && element("p", "note", "Outdated: made from an older machine, userData or template."),
+    element("dl", "facts", ...facts.map(([term, value]) => value && fact(term, value))),
+  ];
 }

@@ -1,50 +1,68 @@
-import type { PageGroup } from "../http/page-types.js";
-import { element } from "./dom.js";
+import { go } from "./address.js";
+import { element, keyed, patch } from "./dom.js";
+import type { Member } from "./standing.js";
 
-const ARROWS = new Set(["ArrowLeft", "ArrowUp", "ArrowRight", "ArrowDown"]);
+const MOST_LARGE_TILES = 40;
 
-/** A tile for each member. Tiles are kept between updates, so that focus and hover stay where they are. */
+/** A tile for each member, with one tab stop for all of them and arrow keys within. */
 export class MemberTiles {
   readonly node = element("div", "tiles");
-  readonly #tiles = new Map<string, HTMLButtonElement>();
 
-  constructor(select: (memberName: string) => void) {
+  constructor(groupId: string) {
+    this.node.role = "group";
+    this.node.ariaLabel = `Members of ${groupId}`;
     this.node.addEventListener("click", ({ target }) => {
-      if (target instanceof HTMLButtonElement) select(target.value);
+      if (target instanceof HTMLButtonElement) go({ member: `${groupId}/${target.value}` });
     });
-    // One tab stop for the whole group, and arrow keys within it.
-    this.node.addEventListener("keydown", (event) => {
-      if (!ARROWS.has(event.key) || !(event.target instanceof HTMLElement)) return;
-      event.preventDefault();
-      const back = event.key === "ArrowLeft" || event.key === "ArrowUp";
-      const next = back ? event.target.previousElementSibling : event.target.nextElementSibling;
-      if (next instanceof HTMLElement) next.focus();
-    });
+    this.node.addEventListener("keydown", (event) => this.#move(event));
   }
 
-  update(members: PageGroup["tiles"]): void {
-    this.node.classList.toggle("dense", members.length > 40);
-    const names = new Set(members.map(({ name }) => name));
-    for (const [name, tile] of this.#tiles) {
-      if (names.has(name)) continue;
-      tile.remove();
-      this.#tiles.delete(name);
-    }
-    for (const { name, state } of members) {
-      const tile = this.#tiles.get(name) ?? this.#add(name);
-      if (tile.className === `tile ${state}`) continue;
-      tile.className = `tile ${state}`;
-      tile.title = `${name}: ${state}`;
-    }
-    this.node.firstElementChild?.setAttribute("tabindex", "0");
+  /** With matches, they come first and the others fade. */
+  update(members: readonly Member[], matches: ReadonlyMap<string, unknown>): void {
+    this.node.classList.toggle("dense", members.length > MOST_LARGE_TILES);
+    this.node.classList.toggle("searched", matches.size > 0);
+    const ordered = members.toSorted((a, b) => Number(matches.has(b.name)) - Number(matches.has(a.name)));
+    const stop = ordered.find(({ name }) => name === this.#focused()?.value) ?? ordered[0];
+    const tiles = ordered.map((member) => {
+      const { name, state, marks } = member;
+      const tile = element("button", ["tile", state, ...marks, ...(matches.has(name) ? ["match"] : [])].join(" "));
+      tile.value = name;
+      tile.title = `${name}: ${[state, ...marks].join(", ")}`;
+      tile.tabIndex = member === stop ? 0 : -1;
+      return keyed(name, tile);
+    });
+    patch(this.node, ...tiles);
   }
 
-  #add(name: string): HTMLButtonElement {
-    const tile = element("button", "");
-    tile.value = name;
-    tile.tabIndex = -1;
-    this.#tiles.set(name, tile);
-    this.node.append(tile);
-    return tile;
+  #focused(): HTMLButtonElement | undefined {
+    const { activeElement } = document;
+    return activeElement instanceof HTMLButtonElement && this.node.contains(activeElement) ? activeElement : undefined;
+  }
+
+  #move(event: KeyboardEvent): void {
+    const from = this.#focused();
+    // Alt with an arrow is the browser's Back and Forward.
+    if (!from || event.altKey || event.metaKey) return;
+    const tiles = [...this.node.querySelectorAll("button")];
+    const at = tiles.indexOf(from);
+    const secondRow = tiles.findIndex(({ offsetTop }) => offsetTop > (tiles[0]?.offsetTop ?? 0));
+    const columns = secondRow > 0 ? secondRow : tiles.length;
+    const last = tiles.length - 1;
+    const isLastRow = Math.floor(at / columns) === Math.floor(last / columns);
+    const targets: Readonly<Record<string, number>> = {
+      ArrowLeft: at - 1,
+      ArrowRight: at + 1,
+      ArrowUp: at - columns,
+      ArrowDown: isLastRow ? at : Math.min(at + columns, last),
+      Home: 0,
+      End: last,
+    };
+    const index = targets[event.key];
+    if (index === undefined) return;
+    event.preventDefault();
+    const to = tiles[index] ?? from;
+    for (const stop of this.node.querySelectorAll<HTMLElement>('[tabindex="0"]')) stop.tabIndex = -1;
+    to.tabIndex = 0;
+    to.focus();
   }
 }

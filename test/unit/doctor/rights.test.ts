@@ -15,7 +15,7 @@ function rights(on: boolean) {
 
 it("asks only for the rights of the features that are on", () => {
   const resources = (on: boolean) => [...new Set(rights(on).map(({ resource }) => resource))].join(" ");
-  expect(resources(false)).toBe("nodes");
+  expect(resources(false)).toBe("nodes events");
   expect(resources(true)).toBe(
     "nodes pods poddisruptionbudgets pods/eviction persistentvolumeclaims persistentvolumes events leases configmaps secrets nodegroups groupmembers nodegroups/status groupmembers/status",
   );
@@ -28,6 +28,16 @@ it("gives the rule that is missing", () => {
   expect(without("kubellows-prod.workers")).toMatchObject([
     {
       fix: 'bind a Role in ops with { apiGroups: [""], resources: [configmaps], resourceNames: [kubellows-prod.workers], verbs: [get, update] }',
+    },
+  ]);
+});
+
+it("only warns of a missing right to keep the history", () => {
+  const value = rights(true).map((right) => ({ ...right, allowed: !right.name?.startsWith("kubellows.prod.") }));
+  expect(checkRights({ value })).toMatchObject([
+    {
+      status: "warning",
+      fix: expect.stringContaining("[kubellows.prod.costs, kubellows.prod.history, kubellows.prod.history.workers]"),
     },
   ]);
 });

@@ -20,6 +20,7 @@ async function serve(overrides: Partial<HttpServerOptions> = {}) {
     config: () => config,
     model: () => world.model,
     history: () => world.history,
+    isConfigured: () => true,
     ready: () => true,
     metrics: { render: async () => "up 1\n" },
     log: world.log,
