@@ -7,6 +7,8 @@ const VARINT = 0;
 const FIXED_64 = 1;
 const LENGTH_DELIMITED = 2;
 const FIXED_32 = 5;
+// Twice the nodes of the largest cluster that Kubernetes supports.
+const MOST_ITEMS = 10_000;
 
 /** Any message with no field set. */
 export const EMPTY_MESSAGE = Buffer.alloc(0);
@@ -142,11 +144,22 @@ export function checkFraming(bytes: Buffer, nestedField?: number): void {
   }
 }
 
-/** How often a string, bytes or message field occurs, found without decoding it. */
-export function countField(bytes: Buffer, field: number): number {
-  let count = 0;
-  for (const cursor = new FieldCursor(bytes); cursor.next();) if (cursor.field === field) count++;
-  return count;
+/**
+ * Refuses a request whose list is too long, before it is decoded: an item of two bytes then takes hundreds. `path` has
+ * the numbers of the fields that lead to the list, with the alternatives for each level.
+ */
+export function checkCount(bytes: Buffer, path: readonly (readonly number[])[], items: string): void {
+  const countIn = (cursor: FieldCursor, depth: number): number => {
+    let count = 0;
+    while (cursor.next()) {
+      if (path[depth]?.includes(cursor.field))
+        count += depth === path.length - 1 ? 1 : countIn(cursor.message(), depth + 1);
+    }
+    return count;
+  };
+  const count = countIn(new FieldCursor(bytes), 0);
+  if (count > MOST_ITEMS)
+    throw new Refusal("invalid", `the request names ${count} ${items}, and the limit is ${MOST_ITEMS} at once`);
 }
 
 export function decode<Message>(codec: { decode(bytes: Uint8Array): Message }, bytes: Buffer): Message {

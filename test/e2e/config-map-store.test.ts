@@ -67,6 +67,17 @@ const holding = (text: string) => ({ binaryData: { "state.json.gz": gzipSync(tex
     expect((await read()).metadata.labels).toMatchObject({ "kubellows.dev/owner": "prod" });
   });
 
+  test("the state of groups that are not configured is listed, and no other cluster's", async () => {
+    await (await leader()).save("a");
+    await replica().store.load("kept");
+    await replica({ clusterName: "other" }).store.load("theirs");
+    const { store, link } = replica();
+    const place = "the ConfigMap default/kubellows-prod.workers";
+    expect(await store.groupsOtherThan(["kept"])).toEqual([{ id: "workers", place, record: recordOf("a") }]);
+    expect((await store.groupsOtherThan([])).map(({ id }) => id)).toEqual(["kept", "workers"]);
+    expect(link.calls).toEqual(["GET", "GET"]);
+  });
+
   test("format 1 opens with every field", async () => {
     await plane.client.request({ method: "POST", path: COLLECTION, body: JSON.parse(storedFixture("v1-config-map")) });
     expect(await replica().store.load("workers")).toEqual(fixtureRecord);

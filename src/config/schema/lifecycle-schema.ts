@@ -5,6 +5,7 @@ import { positiveDuration, size } from "./number-schemas.js";
 import { spanFields } from "./span-schema.js";
 
 const HOW_TO_WRITE_COUNT = "must be a whole number such as 2, or a percentage up to 100% such as 25%";
+const HOW_TO_SWITCH_REPAIR = "must be a map; write repair: {} to switch it on, or remove the key to leave it off";
 const STATUSES = ["True", "False", "Unknown"];
 
 const countOrPercent = z
@@ -40,12 +41,17 @@ const replace = z.strictObject({
   windows: z.array(z.strictObject(spanFields)).prefault([]).describe("When a replacement may begin. Default: always."),
 });
 
-const repair = z.strictObject({
-  after: positiveDuration.prefault("10m").describe("How long Ready must have been False or Unknown."),
-  conditions: z.array(condition).prefault([]).describe("Other conditions of a Node that call for a repair."),
-  restart: z.boolean().default(true).describe("Restart the machine first, where the driver can."),
-  maxUnhealthy: countOrPercent.prefault("40%").describe("Repair nothing while more of the group than this is unwell."),
-});
+const repair = z.strictObject(
+  {
+    after: positiveDuration.prefault("10m").describe("How long Ready must have been False or Unknown."),
+    conditions: z.array(condition).prefault([]).describe("Other conditions of a Node that call for a repair."),
+    restart: z.boolean().default(true).describe("Restart the machine first, where the driver can."),
+    maxUnhealthy: countOrPercent
+      .prefault("40%")
+      .describe("Repair nothing while more of the group than this is unwell."),
+  },
+  { error: ({ code }) => (code === "invalid_type" ? HOW_TO_SWITCH_REPAIR : undefined) },
+);
 
 const schedule = z.strictObject({ ...spanFields, minSize: size.describe("The least size while it lasts.") });
 

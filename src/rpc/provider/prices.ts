@@ -1,7 +1,7 @@
 import type { PricingConfig } from "../../config/types.js";
-import type {
-  ExternalGrpcNode,
-  PricingNodePriceRequest,
+import {
+  type ExternalGrpcNode,
+  type PricingNodePriceRequest,
   PricingPodPriceRequest,
 } from "../../generated/externalgrpc.js";
 import { Pod, type Container, type PodSpec, type Quantity, type Time } from "../../generated/kubernetes.js";
@@ -14,10 +14,12 @@ import { plainText } from "../../support/text.js";
 import { podRequests } from "../../workloads/pods/pod-requests.js";
 import type { RawContainer } from "../../workloads/pods/raw-pod.js";
 import { usageOf } from "../../workloads/pods/usage.js";
-import { decode } from "../wire.js";
+import { checkCount, decode } from "../wire.js";
 
 // The price expander divides by pod prices.
 const LOWEST_POD_PRICE = 1e-6;
+// From either field of the pod, through its spec, to both lists of containers.
+const CONTAINER_FIELDS = [[1, 4], [2], [2, 20]];
 const TEMPLATE_NODE_NAME = /^template-node-for-(.{1,63}?)-\d+(?:-upcoming-\d+)?$/;
 
 export function nodePrice(request: PricingNodePriceRequest, groups: GroupReader, pricing: PricingConfig): number {
@@ -30,7 +32,9 @@ export function nodePrice(request: PricingNodePriceRequest, groups: GroupReader,
   return priceOfNode(group, pricing) * hoursOf(request);
 }
 
-export function podPrice(request: PricingPodPriceRequest, pricing: PricingConfig): number {
+export function podPrice(bytes: Buffer, pricing: PricingConfig): number {
+  checkCount(bytes, CONTAINER_FIELDS, "containers");
+  const request = decode(PricingPodPriceRequest, bytes);
   const pod = request.podBytes.length > 0 ? decode(Pod, request.podBytes) : request.pod;
   if (!pod) throw new Refusal("invalid", "the request has no pod, in either pod or pod_bytes");
   const usage = usageOf(pod.spec ? requestsOf(pod.spec) : {});

@@ -3,15 +3,12 @@ import {
   NodeGroupDeleteNodesRequest,
   NodeGroupIncreaseSizeRequest,
 } from "../../generated/externalgrpc.js";
-import { Refusal } from "../../groups/refusal.js";
 import type { ChangeContext, Groups } from "../../groups/types.js";
 import { plainText } from "../../support/text.js";
-import { checkFraming, countField, decode } from "../wire.js";
+import { checkCount, checkFraming, decode } from "../wire.js";
 
 const FAKE_NODE_ANNOTATION = "k8s.io/cluster-autoscaler/fake-node-reason";
 const NODES_FIELD = 1;
-// Twice the largest cluster that Kubernetes supports. A node of two bytes takes hundreds once it is decoded.
-const MOST_NODES = 10_000;
 const MOST_AUDITED_NODES = 200;
 const LONGEST_NAME = 253;
 
@@ -37,10 +34,7 @@ export function providerChanges(groups: Groups): Readonly<Record<string, (reques
       };
     },
     NodeGroupDeleteNodes(request) {
-      const count = countField(request, NODES_FIELD);
-      if (count > MOST_NODES) {
-        throw new Refusal("invalid", `the request names ${count} nodes, and the limit is ${MOST_NODES} at once`);
-      }
+      checkCount(request, [[NODES_FIELD]], "nodes");
       // A node that was read only in part could lose the annotation that protects its machine.
       checkFraming(request, NODES_FIELD);
       const { id, nodes: named } = decode(NodeGroupDeleteNodesRequest, request);

@@ -7,7 +7,6 @@ import {
   NodeGroupTargetSizeResponse,
   PricingNodePriceRequest,
   PricingNodePriceResponse,
-  PricingPodPriceRequest,
   PricingPodPriceResponse,
   type NodeGroup,
 } from "../../generated/externalgrpc.js";
@@ -70,8 +69,7 @@ export function providerReads(sources: ReadSources): Readonly<Record<string, Rea
       encode(PricingNodePriceResponse, {
         price: nodePrice(decode(PricingNodePriceRequest, request), groups, config().pricing),
       }),
-    PricingPodPrice: (request) =>
-      encode(PricingPodPriceResponse, { price: podPrice(decode(PricingPodPriceRequest, request), config().pricing) }),
+    PricingPodPrice: (request) => encode(PricingPodPriceResponse, { price: podPrice(request, config().pricing) }),
     GPULabel: withNoArguments(() => encode(GPULabelResponse, { label: config().gpuLabel })),
     GetAvailableGPUTypes: withNoArguments(() => gpuTypesReply(groups.views(), config().gpuLabel)),
     Refresh: withNoArguments(() => {

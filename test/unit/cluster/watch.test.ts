@@ -300,12 +300,18 @@ describe("health", () => {
     expect(states).toEqual(["fresh", "stale"]);
   });
 
-  test("is stale on waking from a pause, before any timer has run", async () => {
-    let pauseMs = 0;
-    const { watch, opened } = start({ clock: { now: () => clock.now() + pauseMs, after: clock.after.bind(clock) } });
+  test.each([
+    ["stale", "on waking from a pause", 60_000, 60_000],
+    ["stale", "on waking from a suspend, which only the wall clock shows", 0, 60_000],
+    ["fresh", "when the wall clock is set back", 0, -7_200_000],
+  ])("is %s %s, before any timer has run", async (state, _when, monotonicMs, wallMs) => {
+    let jumps = 0;
+    const now = () => clock.now() + jumps * monotonicMs;
+    const wallTime = () => clock.now() + jumps * wallMs;
+    const { watch, opened } = start({ clock: { now, wallTime, after: clock.after.bind(clock) } });
     await opened();
-    pauseMs = 60_000;
-    expect(watch.health.state).toBe("stale");
+    jumps = 1;
+    expect(watch.health.state).toBe(state);
   });
 
   test("is stale while the server serves watches but cannot list", async () => {

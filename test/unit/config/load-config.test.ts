@@ -46,6 +46,7 @@ describe("a valid configuration", () => {
       ],
       secrets: [],
       files: [file],
+      written: expect.objectContaining({ clusterName: "prod" }),
       warnings: [],
     });
   });

@@ -1,11 +1,21 @@
 import { join } from "node:path";
 import { describe, expect, it } from "@jest/globals";
 import { BUILT_IN_DRIVERS, loadDriver } from "../../../src/drivers/runtime/load-driver.js";
+import { eventually } from "../../support/eventually.js";
+import { FakeClock } from "../../support/fake-clock.js";
 import { directoryWith, DRIVER_MODULE } from "../config/fixtures.js";
 
 describe("loadDriver", () => {
   it.each(BUILT_IN_DRIVERS)("loads the built-in %s", async (name) => {
     expect(await loadDriver(name, "/", {})).toHaveProperty("open", expect.any(Function));
+  });
+
+  it("gives up on a module whose import never ends", async () => {
+    const clock = new FakeClock();
+    const directory = directoryWith({ "a.mjs": `await new Promise(() => {}); ${DRIVER_MODULE}` });
+    let failure = "";
+    loadDriver("./a.mjs", directory, {}, clock).catch((error) => (failure = error.message));
+    await eventually(() => clock.advance(20_000).then(() => expect(failure).toMatch(/a.mjs: .*not finish within 20s/)));
   });
 
   it("lets the options pick a built-in's kind", async () => {

@@ -83,6 +83,12 @@ describe("pod prices", () => {
     expect(await client.call("PricingPodPrice", { pod_bytes: bytes, ...currentPeriod })).toEqual({ price: 2 * hourly });
   });
 
+  it("refuses a pod by the number of its containers", async () => {
+    const { client } = await serveViews(views);
+    const spec = { containers: Array(5001).fill({}), initContainers: Array(5000).fill({}) };
+    await expect(client.call("PricingPodPrice", { pod: { spec } })).rejects.toThrow("10001 containers");
+  });
+
   it("never prices a pod at zero", async () => {
     const { client } = await serveViews(views);
     expect((await client.call("PricingPodPrice", { pod: {} })).price).toBeGreaterThan(0);

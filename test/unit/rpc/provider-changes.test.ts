@@ -33,6 +33,15 @@ describe("changes", () => {
     ]);
   });
 
+  it("refuses 12 MB of empty nodes by their number", async () => {
+    const { client, groups } = await serveViews();
+    await expect(client.callRaw("NodeGroupDeleteNodes", Buffer.alloc(12e6, "0a00", "hex"))).rejects.toMatchObject({
+      code: status.INVALID_ARGUMENT,
+      details: "the request names 6000000 nodes, and the limit is 10000 at once",
+    });
+    expect(groups.changes).toEqual([]);
+  });
+
   it("deletes nothing when a node is damaged part of the way through", async () => {
     const { client, groups } = await serveViews();
     const request = Buffer.from("0a040a016100" + "120177", "hex");

@@ -3,6 +3,7 @@ import { expect, test } from "@jest/globals";
 import type { KubeRequest } from "../../../src/cluster/api/client.js";
 import { configMapStore } from "../../../src/state/config-map-store.js";
 import { configMapNameOf } from "../../../src/state/state-config-map.js";
+import { StateTooLargeError } from "../../../src/state/store.js";
 import { eventually } from "../../support/eventually.js";
 import { FakeClock } from "../../support/fake-clock.js";
 import { fixtureRecord, largeRecord, recordOf, storedFixture } from "../../support/stored-state.js";
@@ -47,12 +48,16 @@ test("a save gives up before the autoscaler does, and the next one can succeed",
 
 test("5,000 members and 5,000 tombstones fit", async () => {
   const { store, server } = await loadedStore();
+  expect(store.fullness?.("workers")).toBeLessThan(0.01);
   await store.save("workers", largeRecord(5000));
+  expect(store.fullness?.("workers")).toBeCloseTo(0.78, 1);
   expect(server.requests).toHaveLength(1);
 });
 
 test("a record past the size limit is refused before anything is sent", async () => {
   const { store, server } = await loadedStore();
-  await expect(store.save("workers", largeRecord(9000))).rejects.toThrow(/takes \d+ KiB compressed.*holds 1024 KiB/);
+  const saving = store.save("workers", largeRecord(9000));
+  await expect(saving).rejects.toThrow(/takes \d+ KiB compressed.*holds 1024 KiB/);
+  await expect(saving).rejects.toThrow(StateTooLargeError);
   expect(server.requests).toEqual([]);
 });

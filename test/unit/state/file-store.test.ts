@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, test } from "@jest/globals";
 import { openFileStore } from "../../../src/state/file-store.js";
@@ -99,9 +99,10 @@ describe("records", () => {
     const { directory, file } = directoryHolding(stored);
     const store = await open(directory);
     await store.load("workers");
-    renameSync(join(directory, "groups"), join(directory, "away"));
+    rmSync(file);
+    mkdirSync(file);
     await expect(store.save("workers", recordOf("a"))).rejects.toThrow(file);
-    renameSync(join(directory, "away"), join(directory, "groups"));
+    rmSync(file, { recursive: true });
     await store.save("workers", recordOf("b"));
     expect(await store.load("workers")).toEqual(recordOf("b"));
   });

@@ -137,3 +137,17 @@ describe("messages", () => {
     expect(schedulingMessage(message)).toBe("Insufficient cpu, node(s) were unschedulable");
   });
 });
+
+describe("a pod that is Pending again after a reboot", () => {
+  const DAY = 86_400;
+  const dayOld = (raw: RawPod) => ({ ...raw, status: { ...raw.status, startTime: ago(DAY) } });
+
+  it.each<[string, Container, string | undefined]>([
+    ["a sidecar that the runtime lost", { state: exit(255, "Unknown", 0, DAY) }, "Always"],
+    ["one that runs again", { ...running(false), restartCount: 1, lastState: exit(255, "Unknown", 0, DAY) }, "Always"],
+    ["one that the shutdown killed", { state: exit(137, "Error", 0, DAY), restartCount: 2 }, "Always"],
+    ["an init container that was cut short", { state: exit(255, "Unknown"), restartCount: 1 }, undefined],
+  ])("is starting, with %s", (_name, init, policy) => {
+    expect(timeline(dayOld(initialising(init, policy)))).toMatch(/^info Starting > 300s: warning Starting/);
+  });
+});

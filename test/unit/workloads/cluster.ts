@@ -32,14 +32,15 @@ export function cluster() {
       aggregator.podChanged(key, pods.get(key), undefined);
       pods.delete(key);
     },
-    setBudget(namespace: string, selector: Selector, disruptionsAllowed?: number) {
+    setBudget(namespace: string, selector: Selector, disruptionsAllowed?: number, name = "pdb") {
       const budget = slimBudget({
-        metadata: { namespace, name: "pdb" },
+        metadata: { namespace, name },
         spec: { selector },
         status: { disruptionsAllowed },
       });
-      aggregator.budgetChanged(budgets.get(namespace), budget);
-      budgets.set(namespace, budget);
+      const key = name === "pdb" ? namespace : `${namespace}/${name}`;
+      aggregator.budgetChanged(budgets.get(key), budget);
+      budgets.set(key, budget);
     },
     removeBudget(namespace: string) {
       aggregator.budgetChanged(budgets.get(namespace), undefined);

@@ -49,4 +49,20 @@ describe("what blocks a scale-down", () => {
     setBudget(parts.metadata?.namespace ?? "shop", selector, 0);
     expect(aggregator.ofGroup("workers").blockers.map((blocker) => blocker.reason)).toEqual(reason ? [reason] : []);
   });
+
+  it.each<[string, PodParts, string[]]>([
+    ["a running pod", {}, ["MultiplePdbs"]],
+    ["one that is safe to evict", { metadata: annotated("safe-to-evict", "true") }, ["MultiplePdbs"]],
+    ["no Pending one", { status: { phase: "Pending" } }, []],
+  ])("two budgets that each allow a disruption block %s, until one goes", (_name, parts, reasons) => {
+    const { aggregator, put, setBudget, removeBudget } = cluster();
+    const blockers = () => aggregator.ofGroup("workers").blockers.map((blocker) => blocker.reason);
+    aggregator.assignNodes("workers", ["node-1"]);
+    put(pod(running(), parts));
+    setBudget("shop", {}, 1);
+    setBudget("shop", { matchLabels: { app: "api" } }, 1, "second");
+    expect(blockers()).toEqual(reasons);
+    removeBudget("shop");
+    expect(blockers()).toEqual([]);
+  });
 });
