@@ -101,7 +101,7 @@ test("the resources carry the new fields, with no undefined value that the API s
   const { model } = worldOf({ idleHosts }, [member("a", { held: true, retiring, address: "10.0.0.7" })]);
   const group = model.group("workers")!;
   const stored = [
-    nodeGroupStatus(group, undefined, { conditions: [] } as never),
+    nodeGroupStatus(group, { conditions: [] } as never, undefined),
     groupMemberStatus("workers", group.members[0], model.watches(), undefined, 0),
   ];
   expect(stored).toMatchObject([
