@@ -35,7 +35,10 @@ export class DriverSet {
     );
     for (const [name, driver] of before) {
       if (this.#current.get(name) === driver) continue;
-      this.#retiring.set(name, Promise.all([this.#retiring.get(name), driver.close(REPLACED_DRIVER_GRACE_MS)]));
+      const retired = Promise.all([this.#retiring.get(name), driver.close(REPLACED_DRIVER_GRACE_MS)]).then(() => {
+        if (this.#retiring.get(name) === retired) this.#retiring.delete(name);
+      });
+      this.#retiring.set(name, retired);
     }
     return groups.flatMap((config) => {
       const driver = this.#current.get(config.driver);

@@ -82,7 +82,9 @@ test("a group with members keeps its backend, though the driver may be renamed",
   expect(await outcome(settings("workers", "new", { new: driver("south") }))).toMatch(refusal);
   expect(await outcome(settings("workers", "twin", { lab: driver("north"), twin: driver("north") }))).toMatch(refusal);
   expect(await outcome(settings("workers", "new", { new: driver("north") }))).toBe("reloaded");
-  expect((await server.status()).groups).toMatchObject([{ driver: "new", targetSize: 2 }]);
+  await eventually(async () =>
+    expect((await server.status()).groups).toMatchObject([{ driver: "new", targetSize: 2 }]),
+  );
 }, 120_000);
 
 test("it keeps serving after a driver's timer throws 14 MB, and after its state directory is deleted", async () => {

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, renameSync, rmSync } from "node:fs";
+import { cpSync, existsSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test } from "@jest/globals";
 import { openFileStore, type FileStoreOptions } from "../../../src/state/file-store.js";
@@ -16,6 +16,7 @@ afterEach(async () => {
 
 async function serving(options: Partial<FileStoreOptions> = {}) {
   const directory = join(scratchDirectory(), "state");
+  symlinkSync(scratchDirectory(), directory);
   const open = (more = {}) => openFileStore({ directory, clusterName: "prod", ...more });
   const { log, lines } = recordingLog();
   const store = await open({ log, ...options });
@@ -60,8 +61,8 @@ test("a single file comes back only for a group that is still configured", async
 test("while another server has taken the directory nothing is saved, and what it wrote is not overwritten", async () => {
   const [first, second] = [await serving(), await serving()];
   await second.store.save("a", recordOf("theirs"));
-  remove(first.directory);
-  renameSync(second.directory, first.directory);
+  symlinkSync(second.directory, `${first.directory}.new`);
+  renameSync(`${first.directory}.new`, first.directory);
   await expect(first.store.save("a", recordOf("a2"))).rejects.toThrow("locked by another kubellows");
   await second.store.close();
   await expect(first.store.save("a", recordOf("a2"))).rejects.toThrow(StateChangedError);

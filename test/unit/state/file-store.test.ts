@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, test } from "@jest/globals";
 import { openFileStore } from "../../../src/state/file-store.js";
@@ -175,7 +175,7 @@ describe("the lock", () => {
   test("holds when the directory is seen under another path, as in a second container", async () => {
     const parent = scratchDirectory();
     await holderOf(join(parent, "here"));
-    renameSync(join(parent, "here"), join(parent, "there"));
+    symlinkSync(join(parent, "here"), join(parent, "there"));
     await expect(open(join(parent, "there"))).rejects.toThrow("locked");
   });
 
