@@ -37,7 +37,11 @@ export const addressesSchema = fields.superRefine((settings, context) => {
   for (const [path, message] of problemsIn(settings)) context.addIssue({ code: "custom", path, message });
 });
 
-function* problemsIn({ ranges, prefixLength, gateway }: AddressSettings): Generator<[PropertyKey[], string]> {
+function* problemsIn({
+  ranges,
+  prefixLength,
+  gateway,
+}: AddressSettings): Generator<[PropertyKey[], string], void, void> {
   const [firstRange] = ranges;
   if (!firstRange) return;
   const { family } = firstRange;

@@ -218,6 +218,15 @@ const machine = { baseImage: "base.qcow2", networks: [], domainXml };
     expect([await a.domains(), a.files()]).toEqual([[], ["base.qcow2"]]);
   });
 
+  it("moves on to the next host when the roomiest has no disk space", async () => {
+    const libvirt = await open([await withRoom(a, 200), await withRoom(b, 100)]);
+    interposeVirsh(
+      `[ "$2 $3" = "--connect=${a.uri} vol-upload" ] && { echo "error: No space left on device" >&2; exit 1; }`,
+    );
+    await libvirt.create("node-1");
+    expect([await a.domains(), a.files(), await b.domains()]).toEqual([[], ["base.qcow2"], ["node-1"]]);
+  });
+
   it("makes one machine when two processes create one name at once", async () => {
     const [one, other] = [await open(), await open()];
     await Promise.allSettled([one.create("node-1"), other.create("node-1")]);
@@ -272,7 +281,8 @@ const machine = { baseImage: "base.qcow2", networks: [], domainXml };
     await libvirt.create("node-1");
     await b.halt();
     await a.virsh("destroy node-1; undefine node-1");
-    for (const _ of [1, 2]) expect(await libvirt.list()).toMatchObject([{ name: "node-1", state: "unknown" }]);
+    for (let listing = 0; listing < 2; listing++)
+      expect(await libvirt.list()).toMatchObject([{ name: "node-1", state: "unknown" }]);
     const record = join(scratchDirectory(), "calls");
     interposeVirsh(`echo "$2" >> ${record}`);
     await libvirt.create("node-2");

@@ -1,5 +1,5 @@
 import type { CallContext, CreateRequest, DriverLog, Machine, MachineRef, MachinesBackend } from "../../contract.js";
-import { DriverError } from "../../driver-error.js";
+import { DriverError, driverCodeOf } from "../../driver-error.js";
 import { machineSizeOf } from "../../kit/hypervisor/machine-fields.js";
 import { networkConfigOf } from "../../kit/hypervisor/network-config.js";
 import { noCloudSeed } from "../../kit/hypervisor/nocloud-seed.js";
@@ -78,10 +78,19 @@ export class LibvirtBackend implements MachinesBackend<LibvirtMachine> {
 
   create(request: CreateRequest, context: Context): Promise<{ id: string }> {
     return this.#turns.take(request.name, context.signal, async () => {
-      // One at a time, so that each placement counts the memory of the one before.
-      const claim = await this.#turns.take(PLACEMENT, context.signal, () => this.#claim(request, context));
-      if (claim.origin !== "active") await this.#finish(claim, request, context);
-      return { id: claim.domain.id };
+      // Only an attempt shows whether a host has the disk space and a free device.
+      const full = new Map<string, unknown>();
+      for (;;) {
+        // One at a time, so that each placement counts the memory of the one before.
+        const claim = await this.#turns.take(PLACEMENT, context.signal, () => this.#claim(request, full, context));
+        try {
+          if (claim.origin !== "active") await this.#finish(claim, request, context);
+          return { id: claim.domain.id };
+        } catch (error) {
+          if (driverCodeOf(error) !== "out-of-capacity") throw error;
+          full.set(claim.virsh.uri, error);
+        }
+      }
     });
   }
 
@@ -104,7 +113,7 @@ export class LibvirtBackend implements MachinesBackend<LibvirtMachine> {
   }
 
   /** The domain is defined before its volumes exist, so that whatever a create leaves behind carries the mark. */
-  async #claim(request: CreateRequest, context: Context): Promise<Claim> {
+  async #claim(request: CreateRequest, full: ReadonlyMap<string, unknown>, context: Context): Promise<Claim> {
     const { name, address } = request;
     const { hosts } = await this.#survey(context, name);
     const existing = guestToResume(activeFirst(hosts), name, context);
@@ -120,7 +129,9 @@ export class LibvirtBackend implements MachinesBackend<LibvirtMachine> {
     const candidates = hosts.filter(({ virsh }) => earlier === undefined || virsh.uri === earlier);
     if (candidates.length === 0)
       throw new DriverError("unavailable", `${name} may be on ${earlier}, which does not answer`);
-    const { virsh, image } = await roomiestSite(await findSites(candidates, group, this.log), group);
+    const sites = (await findSites(candidates, group, this.log)).filter(({ virsh }) => !full.has(virsh.uri));
+    if (sites.length === 0 && full.size > 0) throw [...full.values()][0];
+    const { virsh, image } = await roomiestSite(sites, group);
     const mark = { ...markFor(name, context, address), pool: group.machine.pool };
     const xml = formatDomain(mark, group.machine, machineSizeOf(group), image.poolPath);
     const domain = parseDomain(xml);
