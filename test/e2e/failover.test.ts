@@ -1,13 +1,23 @@
 import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
+import { status } from "@grpc/grpc-js";
 import fc from "fast-check";
 import { haveControlPlane, startControlPlane, type ControlPlane } from "../support/control-plane.js";
 import { eventually } from "../support/eventually.js";
 import { providerClient, type ProviderClient } from "../support/provider-client.js";
 import { leaderOf, startReplica, startSharedBackend, type Replica, type SharedBackend } from "../support/replicas.js";
+import { startSilentLink } from "../support/silent-link.js";
 
 const SEED = Number(process.env.KUBELLOWS_SEED ?? 1);
-const FAULTS = ["SIGKILL", "SIGSTOP", "SIGTERM", "API server restart", "driver outage", "lost replies"] as const;
+const FAULTS = [
+  "SIGKILL",
+  "SIGSTOP",
+  "SIGTERM",
+  "API server restart",
+  "driver outage",
+  "lost replies",
+  "silent partition",
+] as const;
 // Each round has every fault once, in an order that the seed picks.
 const ROUNDS = Number(process.env.KUBELLOWS_FAULT_ROUNDS ?? 1);
 const CALL_GAP_MS = 100;
@@ -31,6 +41,7 @@ class Scaler {
   readonly #loop: Promise<void>;
   readonly #dice = fc.sample(fc.noBias(fc.nat(999)), { seed: SEED, numRuns: 997 });
   #throws = 0;
+  #detour?: () => Promise<void>;
 
   constructor(readonly replicas: Replica[]) {
     this.#loop = this.#run();
@@ -65,22 +76,45 @@ class Scaler {
     return ids;
   }
 
+  /** Makes the next change at this address, and calls `cut` just before it is sent. Resolves to the status it ends with. */
+  changeAt(address: string, cut: () => void) {
+    return new Promise<status>((resolve) => {
+      this.#detour = async () => {
+        const client = providerClient(address);
+        const ids = await this.read(client).catch(() => undefined);
+        if (ids) {
+          this.#detour = undefined;
+          cut();
+          resolve(
+            await this.#change(client, ids).then(
+              () => status.OK,
+              ({ code }) => code,
+            ),
+          );
+        }
+        client.close();
+      };
+    });
+  }
+
   #roll(sides: number) {
     return this.#dice[this.#throws++ % this.#dice.length] % sides;
   }
 
   async #run() {
     while (this.#running) {
+      await this.#detour?.();
       const reachable = this.replicas.filter((replica) => replica !== this.avoid);
       const client = providerClient(reachable[this.#roll(reachable.length)].address);
-      await this.#scale(client).catch(() => undefined);
+      await this.read(client)
+        .then((ids) => this.#change(client, ids))
+        .catch(() => undefined);
       client.close();
       await setTimeout(CALL_GAP_MS);
     }
   }
 
-  async #scale(client: ProviderClient) {
-    const ids = await this.read(client);
+  async #change(client: ProviderClient, ids: string[]) {
     const options = { deadline: Date.now() + 5000 };
     if (this.#roll(24) >= ids.length) {
       const delta = 1 + this.#roll(3);
@@ -162,6 +196,20 @@ class Scaler {
     ).toBeLessThanOrEqual(10);
   }
 
+  /** One change is cut off on its way, and arrives after newer ones. Another is made, but its reply never comes. */
+  async function partitionClient(leader: Replica, standby: Replica) {
+    for (const [replica, requests] of [
+      [leader, true],
+      [standby, false],
+    ] as const) {
+      const link = await startSilentLink(replica.address);
+      const outcome = await scaler.changeAt(link.address, () => link.silence({ requests, replies: true }));
+      expect(outcome).toBe(status.DEADLINE_EXCEEDED);
+      await scaler.progress(3);
+      link.heal();
+    }
+  }
+
   async function disturbDriver(mode: SharedBackend["mode"]) {
     const goal = backend.calls.length + 12;
     backend.mode = mode;
@@ -189,6 +237,7 @@ class Scaler {
         const standby = replicas.find((replica) => replica !== leader)!;
         if (fault === "SIGKILL" || fault === "SIGTERM") await replaceLeader(fault, leader, standby);
         else if (fault === "SIGSTOP") await pausePastLease(leader, standby);
+        else if (fault === "silent partition") await partitionClient(leader, standby);
         else if (fault === "API server restart") await plane.restartApiServer();
         else await disturbDriver(fault === "driver outage" ? "down" : "losing replies");
         expect([fault, scaler.violations]).toEqual([fault, []]);

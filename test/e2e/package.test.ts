@@ -1,7 +1,7 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { describe, expect, test } from "@jest/globals";
@@ -40,17 +40,30 @@ async function tryDemo(cwd: string) {
   }
 }
 
+/** The links in the installed README, docs and examples that lead to no file. */
+function brokenLinks(root: string) {
+  const pages = ["docs", "examples"].flatMap((folder) =>
+    readdirSync(join(root, folder), { recursive: true, encoding: "utf8" }).map((file) => join(folder, file)),
+  );
+  return ["README.md", ...pages.filter((file) => file.endsWith(".md"))].flatMap((page) =>
+    [...readFileSync(join(root, page), "utf8").matchAll(/\]\((?!\w+:)([^)#]+)[^)]*\)/g)]
+      .filter(([, target]) => !existsSync(join(root, dirname(page), target)))
+      .map(([, target]) => `${page}: ${target}`),
+  );
+}
+
 (havePrograms("npm", "git") ? describe : describe.skip)("installed outside the checkout", () => {
   const working = { groups: ["workers", "batch", "gpu"], statuses: [200, 200] };
 
   test(
-    "from a packed tarball, the demo runs and the exports are the promised ones",
+    "from a packed tarball, the demo runs, the docs' links work and the exports are the promised ones",
     async () => {
       const destination = scratchDirectory();
       // Without its scripts, because a rebuild would pull dist/ from under the other tests.
       await run("npm", ["pack", "--ignore-scripts", "--pack-destination", destination], { cwd: packagePath("") });
       const cwd = await install(join(destination, readdirSync(destination)[0]));
       expect(await tryDemo(cwd)).toEqual(working);
+      expect(brokenLinks(join(cwd, "node_modules/kubellows"))).toEqual([]);
       const script = `for (const name of ["kubellows", "kubellows/testing"]) console.log(Object.keys(await import(name)).join())`;
       const { stdout } = await run(process.execPath, ["--input-type=module", "-e", script], { cwd });
       expect(stdout).toBe("DriverError,defineDriver,serve\nDriverTestError,testDriver\n");

@@ -88,11 +88,12 @@ export default defineDriver({ kind: "machines", open: () => ({ list, create() {}
 
   step("status, explain, history and report need no flags, on either replica", async () => {
     expect(await user.follow(INSTALL, "-- kubellows status")).toContain("workers");
+    const node = (await cluster.get("nodes", "-l", "kubellows.dev/group=workers")).items[0].metadata.name;
     for (const { name } of Object.values(await cluster.replicas())) {
-      for (const command of ["status", "explain", "history", "report"]) {
-        expect([command, await cluster.exec(name, "kubellows", command)]).toEqual([
+      for (const command of ["status", `explain node ${node}`, "history", "report"]) {
+        expect([command, await cluster.exec(name, "kubellows", ...command.split(" "))]).toEqual([
           command,
-          expect.stringMatching(/\w/),
+          expect.stringContaining("workers"),
         ]);
       }
     }

@@ -6,7 +6,11 @@ import { inTime } from "./cluster-objects.js";
 import type { ClientTls } from "./provider-client.js";
 import { scratchDirectory } from "./scratch.js";
 
-const { CLUSTER_AUTOSCALER_BIN: binary, CLUSTER_AUTOSCALER_LOG: logFile } = process.env;
+const {
+  CLUSTER_AUTOSCALER_BIN: binary,
+  CLUSTER_AUTOSCALER_LOG: logFile,
+  CLUSTER_AUTOSCALER_FLAGS: moreFlags,
+} = process.env;
 
 /** Unlike other programs it is never required: no package registry has it. */
 export const haveAutoscaler = () => Boolean(binary);
@@ -53,6 +57,7 @@ export async function startAutoscaler({ kubeconfig, address, tls, flags }: Autos
     ...QUICK_FLAGS,
     ...flags,
   }).map(([flag, value]) => `--${flag}=${value}`);
+  args.push(...(moreFlags?.match(/\S+/g) ?? []));
   // With no environment it finds no proxy, kubeconfig or cloud credentials of its own.
   const child = spawn(binary, args, { env: {}, stdio: ["ignore", "ignore", "pipe"] });
   const testName = expect.getState().currentTestName;
