@@ -44,6 +44,20 @@ jest.setTimeout(300_000);
     expect(autoscaler.complaints()).toEqual([]);
   });
 
+  test("scales up and down by its own flags when the options reply is UNIMPLEMENTED", async () => {
+    const kubellows = await cluster.serve({
+      ...cluster.settings([labGroup("workers")]),
+      server: { shortOptionsReply: true },
+    });
+    const autoscaler = await autoscale(kubellows);
+    await cluster.objects.runPods("app", 2);
+    await cluster.objects.readyPods(2);
+    await cluster.objects.scalePods("app", 0);
+    await emptied(kubellows, "workers");
+    expect(autoscaler.complaints()).toEqual([]);
+    expect(autoscaler.lines(/(Failed to|Couldn't) get.*options|Not implemented/i)).toEqual([]);
+  });
+
   test.each(["machines", "scaling-group"])("falls back from a sold-out group of kind %s", async (kind) => {
     // The default expanders differ between releases. This one prefers the group that fits the pod best.
     const flags = { expander: "least-waste" };

@@ -2,6 +2,7 @@ import type { KubeClient } from "../../cluster/api/client.js";
 import { Refusal } from "../../groups/refusal.js";
 import { messageOf, plainText } from "../../support/text.js";
 import { podShapeOf, type PodShape } from "../../workloads/pods/pod-shape.js";
+import { podStateOf } from "../../workloads/pods/pod-state.js";
 import type { RawPod } from "../../workloads/pods/raw-pod.js";
 import type { GroupVerdict } from "../types.js";
 import type { Pin } from "./judge.js";
@@ -12,22 +13,29 @@ const NAMESPACE = /^[a-z0-9-]{1,63}$/;
 const POD_NAME = /^[a-z0-9.-]{1,253}$/;
 const MOST_ADVICE = 5;
 
-const IGNORED: Record<NonNullable<PodShape["ignored"]>, [summary: string, advice: string]> = {
+type Answer = readonly [summary: string, advice: readonly string[]];
+
+const UNSEEN: Answer = [
+  "No scheduler has marked it unschedulable, so the autoscaler adds no node for it.",
+  ["If that lasts, check that the scheduler in its schedulerName is running."],
+];
+
+const IGNORED: Record<NonNullable<PodShape["ignored"]>, Answer> = {
   Gated: [
     "A scheduling gate holds it back, so no node is added for it.",
-    "Whatever set its schedulingGates has to lift them.",
+    ["Whatever set its schedulingGates has to lift them."],
   ],
   DaemonSet: [
     "It is a DaemonSet's pod, for which no node is added.",
-    "Make room on its Node, or give the DaemonSet a priority that preempts.",
+    ["Make room on its Node, or give the DaemonSet a priority that preempts."],
   ],
   Expendable: [
     "Its priority is below -10, so by default the autoscaler adds no node for it.",
-    "Give it a higher priority.",
+    ["Give it a higher priority."],
   ],
   NamesNode: [
     "It names its Node, and no kubelet has taken it up.",
-    "Bring that Node up, or take nodeName out of the pod.",
+    ["Bring that Node up, or take nodeName out of the pod."],
   ],
 };
 
@@ -53,7 +61,7 @@ export async function explainPod(
   if (!NAMESPACE.test(namespace) || !POD_NAME.test(name)) {
     throw new Refusal("invalid", `"${plainText(`${namespace}/${name}`, 100)}" is not a pod's NAMESPACE/NAME`);
   }
-  const { workloads, client } = sources;
+  const { workloads, client, clock } = sources;
   if (workloads.health.state === "off")
     throw new Refusal("precondition", `pods are not watched: ${workloads.health.message}`);
   const json = workloads.health.state === "fresh" ? workloads.waitingPods().get(`${namespace}/${name}`) : undefined;
@@ -63,19 +71,25 @@ export async function explainPod(
   if (nodeName) return { ...nothing, nodeName, summary: `It does not wait: it has the Node ${nodeName}.` };
   if (pod?.metadata.deletionTimestamp) return { ...nothing, summary: "It does not wait: it is being deleted." };
 
-  const shape = pod ? podShapeOf(pod) : (JSON.parse(json ?? "") as PodShape);
+  const held = pod && podStateOf(pod, clock.wallTime()).held;
+  const shape = pod ? podShapeOf(pod, held) : (JSON.parse(json ?? "") as PodShape);
   const { judge, demand } = await waiting.examine(shape);
   const pin = judge.pinOf(demand);
   const groups = judge.verdicts(demand, judge.weigh(demand), pin);
   const notJudged = judge.notJudged(demand);
-  const isForPin = pin?.misfits.length === 0 && pin.view.config.id === groups[0]?.id;
-  const [summary, advice] =
-    shape.ignored && !(isForPin && shape.ignored === "NamesNode")
-      ? [IGNORED[shape.ignored][0], [IGNORED[shape.ignored][1]]]
-      : isForPin
-        ? pinnedAnswer(pin)
-        : [summaryOf(groups, notJudged), adviceOf(groups)];
+  const [summary, advice] = pod && !held ? UNSEEN : answerOf(shape, groups, notJudged, pin);
   return { ...nothing, schedulerMessage: shape.holdMessage, groups, notJudged, summary, advice };
+}
+
+function answerOf(
+  { ignored }: PodShape,
+  groups: readonly GroupVerdict[],
+  notJudged: readonly string[],
+  pin: Pin | undefined,
+): Answer {
+  const isForPin = pin?.misfits.length === 0 && pin.view.config.id === groups[0]?.id;
+  if (isForPin && (ignored === undefined || ignored === "NamesNode")) return pinnedAnswer(pin);
+  return ignored ? IGNORED[ignored] : [summaryOf(groups, notJudged), adviceOf(groups)];
 }
 
 /** A list of one, which needs no right beyond those of the watch. */
@@ -113,7 +127,7 @@ function adviceOf(groups: readonly GroupVerdict[]): string[] {
   return closest.slice(0, MOST_ADVICE).flatMap(({ id, reason }) => ADVICE[reason]?.(id) ?? []);
 }
 
-function pinnedAnswer({ host, view, wakes }: Pin): [summary: string, advice: string[]] {
+function pinnedAnswer({ host, view, wakes }: Pin): Answer {
   const { id, wakeForPinnedPods } = view.config;
   const pinned = `It can run only on the host ${host.name} of ${id}`;
   if (host.isComing) return [`${pinned}, which is starting.`, []];

@@ -75,6 +75,20 @@ test("a pod that has a Node, an unknown pod and an impossible name are each told
   expect(requests.join()).not.toContain("..");
 });
 
+test("a pod that the autoscaler passes over is told why, though it would fit", async () => {
+  const { address, objects, wait } = await withWaitingPod();
+  const summaryOf = async (name: string) =>
+    (await run(explainPod, name, { address, output: "jsonpath={.summary}" })).out;
+  objects.set("/api/v1/namespaces/shop/pods", {
+    items: [{ metadata: { name: "unseen" }, spec: requesting({ cpu: "1" }) }],
+  });
+  wait("gated", { schedulingGates: [{ name: "quota" }] });
+  wait("spare", { priority: -11 });
+  expect(await summaryOf("shop/unseen")).toContain("No scheduler has marked it unschedulable");
+  expect(await summaryOf("shop/gated")).toContain("A scheduling gate");
+  expect(await summaryOf("shop/spare")).toContain("priority is below -10");
+});
+
 async function withNode(overrides: Partial<MemberView> = {}, view: Partial<GroupView> = {}) {
   const world = statusWorld(new FakeClock());
   world.groups.set("workers", [member("a", overrides), member("b")], view);

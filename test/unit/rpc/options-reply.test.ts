@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { connect, constants } from "node:http2";
 import { readFileSync } from "node:fs";
 import { BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
 import { status } from "@grpc/grpc-js";
@@ -5,7 +7,7 @@ import { describe, expect, it } from "@jest/globals";
 import type { AutoscalingOverrides } from "../../../src/config/types.js";
 import { LAST_KNOWN_OPTION } from "../../../src/rpc/provider/options-reply.js";
 import { packagePath } from "../../../src/support/package-path.js";
-import { providerMethods } from "../../support/provider-client.js";
+import { PROVIDER_SERVICE, providerMethods } from "../../support/provider-client.js";
 import { groupView, serveViews } from "../../support/rpc-server.js";
 
 const common = { scaleDownUtilizationThreshold: 0.6, scaleDownGpuUtilizationThreshold: 0.7 };
@@ -110,6 +112,18 @@ describe("NodeGroupGetOptions", () => {
     expect(await outcome("tuned", current(1, 2, 3))).toBe("options");
     expect(await outcome("unknown", current(1, 2, 3))).toBe("NOT_FOUND");
     expect(codes).toEqual([...Array(5).fill(status.OK), status.NOT_FOUND]);
+  });
+
+  it("sends that UNIMPLEMENTED as a single frame", async () => {
+    const { address } = await serveViews([groupView()], { server: { shortOptionsReply: true } });
+    const session = connect(`http://${address}`);
+    const path = `/${PROVIDER_SERVICE}/NodeGroupGetOptions`;
+    const stream = session.request({ ":method": "POST", ":path": path, "content-type": "application/grpc" });
+    const request = providerMethods.NodeGroupGetOptions.requestSerialize({ id: "workers", defaults: current(1, 2, 3) });
+    stream.end(Buffer.concat([Buffer.of(0, 0, 0, 0, request.length), request]));
+    const [headers, flags] = await once(stream, "response");
+    session.destroy();
+    expect([headers["grpc-status"], flags & constants.NGHTTP2_FLAG_END_STREAM]).toEqual(["12", 1]);
   });
 
   it("keeps a default of years exact", async () => {
