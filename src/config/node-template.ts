@@ -23,11 +23,12 @@ export function nodeTemplateOf(given: GroupSettings["template"], gpuLabel: strin
     return [name, name === "memory" && rest > hugePagesIn(capacity) ? rest - hugePagesIn(capacity) : rest];
   });
   // The label makes the autoscaler wait for the device plugin. Without it, it starts another machine for the same pod.
-  const supplied = capacity[AWAITED_GPU] ? { [gpuLabel]: UNNAMED_GPU_TYPE } : {};
+  const lacksGpuLabel = Boolean(capacity[AWAITED_GPU]) && !Object.hasOwn(given.labels, gpuLabel);
   return {
     capacity: Object.fromEntries(amounts),
     allocatable: Object.fromEntries(allocatable),
-    labels: { ...supplied, ...given.labels },
+    labels: lacksGpuLabel ? { [gpuLabel]: UNNAMED_GPU_TYPE, ...given.labels } : given.labels,
+    suppliedLabel: lacksGpuLabel ? gpuLabel : undefined,
     taints: given.taints.map(withoutEmptyValue),
     startupTaints: given.startupTaints.map(withoutEmptyValue),
   };

@@ -22,7 +22,7 @@ function troubleInListing({ config, kind, listing }: GroupFacts): Finding[] {
   const findings = [...groupBy(unread, (machine) => machine.error?.message)].map(([why, alike]) => {
     const text = `${config.id}: the state of ${someOf(alike.map(({ name }) => name))} cannot be read${why ? `: ${why}` : ""}`;
     return kind === "pool"
-      ? problem(text, "check each host's address and credentials in machine.hosts, or set disabled: true on it")
+      ? problem(text, "check each host's address and credentials in the group's machine, or disable the host there")
       : warning(text, "look at it in the backend; kubellows leaves it as it is until it can be read");
   });
   if (!error) return findings;

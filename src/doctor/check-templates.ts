@@ -88,7 +88,8 @@ function labelDifferences(template: NodeTemplate, { labels }: NodeRecord): Diffe
   const assumed = Object.entries(ASSUMED_LABELS).filter(([key]) => key in labels);
   return Object.entries({ ...Object.fromEntries(assumed), ...template.labels }).flatMap(([key, value]) => {
     const real = labels[key];
-    if (real === value) return [];
+    // A supplied label matters only while the Node starts.
+    if (real === value || key === template.suppliedLabel) return [];
     const text =
       real === undefined
         ? `lacks the template's label ${key}=${value}`

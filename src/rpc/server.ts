@@ -10,6 +10,7 @@ import type { ServerConfig } from "../config/types.js";
 import type { GroupReader } from "../groups/types.js";
 import type { Clock } from "../support/clock.js";
 import type { AutoscalerContact } from "./autoscaler-contact.js";
+import { waitAtMost } from "../support/deadline.js";
 import type { Certificates } from "./transport/follow-certificates.js";
 import { GuardedServices } from "./transport/guarded-services.js";
 import { listen } from "./transport/listen.js";
@@ -80,9 +81,8 @@ export async function startRpcServer(options: RpcServerOptions): Promise<RpcServ
     services.endStreams();
     const closed = listener.close();
     injector.destroy();
-    const cancelDrop = clock.after(CLOSE_GRACE_MS, () => listener.dropConnections());
+    if (!(await waitAtMost(clock, CLOSE_GRACE_MS, closed))) listener.dropConnections();
     await closed;
-    cancelDrop();
     server.forceShutdown();
   }
 

@@ -2,6 +2,7 @@ import type { CallContext, DriverKind, Machine } from "../drivers/contract.js";
 import { driverCodeOf } from "../drivers/driver-error.js";
 import { parseListing, type Listing } from "../drivers/listing.js";
 import { backoffMs, sleep, systemClock } from "../support/clock.js";
+import { startDeadline, untilAborted } from "../support/deadline.js";
 import { formatDuration } from "../support/duration.js";
 import { messageOf } from "../support/text.js";
 
@@ -218,16 +219,15 @@ export class Probe {
 
 /** False once the time is up or the signal is aborted. */
 export async function endsWithin(work: Promise<unknown>, limitMs: number, signal?: AbortSignal): Promise<boolean> {
-  let giveUp = (): void => {};
-  const givenUp = new Promise<boolean>((resolve) => (giveUp = () => resolve(false)));
-  const cancel = systemClock.after(limitMs, giveUp);
-  signal?.addEventListener("abort", giveUp);
-  if (signal?.aborted) giveUp();
+  const deadline = startDeadline(systemClock, limitMs, { signal });
   try {
-    return await Promise.race([work.then(() => true), givenUp]);
+    await untilAborted(work, deadline.signal);
+    return true;
+  } catch (error) {
+    if (deadline.signal.aborted) return false;
+    throw error;
   } finally {
-    cancel();
-    signal?.removeEventListener("abort", giveUp);
+    deadline.end();
   }
 }
 

@@ -8,6 +8,8 @@ export interface NodeTemplate {
   readonly allocatable: Resources;
   /** Those that were configured, and the GPU label. The well-known os and arch labels are not defaulted here. */
   readonly labels: Readonly<Record<string, string>>;
+  /** The key of a label that kubellows supplied. A Node that has it with another value keeps that. */
+  readonly suppliedLabel?: string;
   readonly taints: readonly Taint[];
   /** Given to the kubelet and lifted by a daemon. They are never written to a Node, or shown to the autoscaler. */
   readonly startupTaints: readonly Taint[];
