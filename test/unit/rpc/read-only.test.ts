@@ -58,7 +58,7 @@ describe("a client in server.readOnlyClients", () => {
     },
   );
 
-  it("reaches every Status call and health, but not a call that was added without a thought for it", async () => {
+  it("reaches every Status call, health and reflection, but not a call that was added without a thought for it", async () => {
     const statusPaths = Object.values(StatusService).map(({ path }) => path);
     const added = ["/kubellows.v1.Status/Destroy", "/kubellows.v1.Admin/Get"];
     const { as } = await serve({ services: [serviceWith(...statusPaths, ...added)] });
@@ -68,6 +68,14 @@ describe("a client in server.readOnlyClients", () => {
       expect([path, await viewer.callRaw(path, NOTHING).catch((error) => error)]).toMatchObject([path, reached]);
     }
     await viewer.callRaw("/grpc.health.v1.Health/Check", NOTHING);
+    const listServices = Buffer.from([0x3a, 0]);
+    for (const version of ["v1", "v1alpha"]) {
+      const reply = await viewer.callRaw(
+        `/grpc.reflection.${version}.ServerReflection/ServerReflectionInfo`,
+        listServices,
+      );
+      expect(reply.toString()).toContain("kubellows.v1.Status");
+    }
     for (const path of added) {
       await expect(viewer.callRaw(path, NOTHING)).rejects.toMatchObject(denied);
       await expect(autoscaler.callRaw(path, NOTHING)).rejects.toMatchObject(reached);
