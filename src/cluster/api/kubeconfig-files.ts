@@ -13,7 +13,7 @@ const text = z
   .transform((value) => value || undefined);
 // kubectl reads YAML 1.1, in which `yes` and `on` are true.
 const flag = z.union([z.boolean(), z.stringbool()]).nullish();
-const listOf = <Item extends z.ZodType>(item: Item) =>
+const listOf = <Item>(item: z.ZodType<Item>): z.ZodType<Item[], unknown> =>
   z
     .array(item)
     .nullish()
@@ -129,11 +129,11 @@ export function selectContext(files: readonly KubeconfigFile[], wanted?: string)
   return { ...common, user, userEntry: { path, name: context.user } };
 }
 
-export function clusterWith(fields: z.input<typeof clusterSchema>): Cluster {
+export function clusterWith(fields: Partial<z.input<typeof clusterSchema>>): Cluster {
   return clusterSchema.parse(fields);
 }
 
-export function userWith(fields: z.input<typeof userSchema>): User {
+export function userWith(fields: Partial<z.input<typeof userSchema>>): User {
   return userSchema.parse(fields);
 }
 

@@ -20,6 +20,7 @@ export const BUILT_IN_DRIVERS = [
   "wake-on-lan",
   "libvirt",
   "proxmox",
+  "incus",
   "vsphere",
   "openstack",
 ];

@@ -4,7 +4,7 @@ import { packagePath } from "../../../../../src/support/package-path.js";
 
 afterEach(() => void delete process.env.PROXMOX_TOKEN_SECRET);
 
-it.each(["libvirt", "proxmox"])("loads the %s example", async (name) => {
+it.each(["libvirt", "proxmox", "incus"])("loads the %s example", async (name) => {
   process.env.PROXMOX_TOKEN_SECRET = "secret";
   const { groups } = await loadConfig(packagePath(`examples/${name}/kubellows.yaml`));
   expect(groups[0].machine).toMatchObject({ memory: 8 * 2 ** 30 });
