@@ -32,7 +32,7 @@ export function statusService(
     getContact(_, callback) {
       callback(null, { hasRefreshed: contact.hasRefreshed, silentSeconds: contact.silentSeconds });
     },
-    // Whatever these two throw is made a status by GuardedServices.
+    // eslint-disable-next-line @typescript-eslint/no-misused-promises -- GuardedServices awaits it, and answers a rejection.
     async explainPod({ request: { namespace, name } }, callback) {
       const [first = "", second] = name.split(/\/(.*)/s);
       const isWhole = namespace === "" && second !== undefined;

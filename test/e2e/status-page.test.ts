@@ -1,21 +1,20 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "@jest/globals";
-import { chromium, type Browser, type BrowserContextOptions } from "playwright-core";
+import { type Browser, type BrowserContextOptions } from "playwright-core";
 import { startHttpServer } from "../../src/status/http/http-server.js";
 import type { StatusModel } from "../../src/status/model.js";
 import { systemClock } from "../../src/support/clock.js";
+import { launchBrowser } from "../support/browser.js";
 import { eventually } from "../support/eventually.js";
 import { FakeClock } from "../support/fake-clock.js";
-import { findProgram, havePrograms } from "../support/programs.js";
+import { havePrograms } from "../support/programs.js";
 import { blocker, comingMember, failedMember, member, problem, statusWorld } from "../support/status-world.js";
-
-const OFFLINE_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"];
 
 (havePrograms("chromium") ? describe : describe.skip)("the status page in Chromium", () => {
   let browser: Browser;
   const cleanUps: (() => Promise<void>)[] = [];
 
   beforeAll(async () => {
-    browser = await chromium.launch({ executablePath: findProgram("chromium"), args: OFFLINE_FLAGS });
+    browser = await launchBrowser();
   });
   afterEach(async () => {
     for (const cleanUp of cleanUps.splice(0)) await cleanUp();
