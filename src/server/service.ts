@@ -117,7 +117,6 @@ export async function startService(initial: Config, options: ServiceOptions = {}
     const { server, kubernetes } = config;
     certificates = server.tls && (await followCertificates(server.tls, clock, log));
     client = kubernetes && (await connectCluster(kubernetes));
-    const isConfigured = (groupId: string): boolean => config.groups.some(({ id }) => id === groupId);
     storage = await openStorage(config, client, { isConfigured, log });
     http = await startHttpServer({ config: () => config.http, model, history, isConfigured, ready, metrics, log });
     const parts = { client, storage, certificates, clock, log, redactor, metrics, configOutcome };
