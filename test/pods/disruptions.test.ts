@@ -83,9 +83,11 @@ function loadOf(replicas: number) {
       const undo = await cluster.withRules(
         `filter FORWARD -s ${ip} -d ${from} -p tcp -j REJECT --reject-with tcp-reset`,
       );
+      // An earlier silence leaves a flow on record that nothing uses.
+      await cluster.shell(`conntrack -D -p tcp -s ${ip} --dport 8086 || true`);
       await patiently(async () => {
         const flows = await cluster.shell(`conntrack -L -p tcp -s ${ip} --dport 8086 --state ESTABLISHED`);
-        expect(flows).toContain(`src=${to} `);
+        expect(flows).toMatch(new RegExp(`src=${to} .*ASSURED`));
       });
       await undo();
     }
@@ -149,7 +151,7 @@ function loadOf(replicas: number) {
           const [restarts, silencedAt] = [await restartsOf(), Date.now()];
           const rules = [`raw PREROUTING -s ${ip}`, `filter FORWARD -d ${ip}`, `filter OUTPUT -d ${ip}`];
           const undo = await cluster.withRules(...rules.map((rule) => `${rule} -j DROP`));
-          expect(await timeScaleUp(`the ${role} silent`, silencedAt)).toBeLessThan(180);
+          expect(await timeScaleUp(`the ${role} silent`, silencedAt).finally(undo)).toBeLessThan(180);
           // Or else the silence did not touch its connection, and the time says nothing.
           expect(await restartsOf()).toBe(restarts + 1);
           await settled();
