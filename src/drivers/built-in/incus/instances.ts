@@ -26,6 +26,7 @@ const STATES: Readonly<Record<string, MachineState>> = {
   Running: "running",
   Ready: "running",
   Stopping: "stopping",
+  // Also one that was never started: kubellows repeats an unanswered create only for a machine that is stopped.
   Stopped: "stopped",
   Frozen: "stopped",
 };
@@ -93,7 +94,7 @@ function isMember(instance: Instance, context: Context): boolean {
 }
 
 function machineOf(instance: Instance): Machine {
-  const { name, id, status, mark, hasRun } = instance;
+  const { name, id, status } = instance;
   const identity = {
     name,
     providerId: `lxc:///${name}`,
@@ -103,7 +104,7 @@ function machineOf(instance: Instance): Machine {
     ...addressesOf(instance),
   };
   const state = STATES[status];
-  if (state) return { ...identity, state: state === "stopped" && mark && !hasRun ? "starting" : state };
+  if (state) return { ...identity, state };
   // Not `failed`: a running guest is also in Error while its monitor is slow or its pool is full.
   const message = instance.isReadable ? `its status is ${status}` : describeOutage(instance);
   return { ...identity, state: "unknown", error: { code: "unreadable", message } };

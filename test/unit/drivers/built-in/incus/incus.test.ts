@@ -94,13 +94,12 @@ async function setUp(machine: object = {}) {
 describe("a listing", () => {
   it("gives each status its state, and a virtual machine its system UUID", async () => {
     const { driver, answers } = await setUp();
-    const used = { last_used_at: "2030-01-01T00:00:00Z" };
     answers["GET /instances"] = [
-      found([instance("a", "Ready"), instance("b", "Stopped"), instance("c", "Stopped", used), instance("d", "Error")]),
+      found([instance("a", "Ready"), instance("b", "Stopped"), instance("c", "Frozen"), instance("d", "Error")]),
     ];
     expect(await driver.list()).toMatchObject([
       { state: "running", systemUuid: "id-a" },
-      { state: "starting" },
+      { state: "stopped" },
       { state: "stopped" },
       { state: "unknown", error: { message: "its status is Error" } },
     ]);
