@@ -155,7 +155,6 @@ function loadOf(replicas: number) {
           // Or else the silence did not touch its connection, and the time says nothing.
           expect(await restartsOf()).toBe(restarts + 1);
           await settled();
-          await undo();
           expect(backend.destroyed).toEqual([]);
         },
       );
