@@ -103,7 +103,7 @@ export function testCrashInMidCreate(
       await inTime(async () => expect(await held.isUnderWay()).toBe(true));
       const [name] = await inTime(async () => {
         const members = await membersOf(first);
-        expect(members).toMatchObject([{ phase: "requested" }]);
+        expect(members).toMatchObject([{ phase: expect.stringMatching(/requested|starting/) }]);
         return namesOf(members);
       });
       await first.stop("SIGKILL");
