@@ -22,9 +22,10 @@ export async function dryRun(config: Config): Promise<number> {
 function describeGroup(group: GroupInspection): string[] {
   const { id, minSize, maxSize, paused } = group.config;
   if (group.status !== "ok") return [`${id}: cannot tell: ${group.error}`];
-  const { view, adopted, actions } = group.preview;
+  const { view, adopted, replaced, actions } = group.preview;
   const steps = [
     ...adopted.map((name) => `would adopt ${name}`),
+    ...replaced.map(({ member, node = member, reason, verb }) => `would ${verb} ${node}: ${reason}`),
     ...actions.map((action) => `would ${describeAction(action, view.kind === "pool")}`),
     ...view.unmatched.map(({ name, reason }) => `would leave ${name} unmatched: ${reason}`),
   ];
@@ -41,6 +42,14 @@ function describeAction(action: Action, isPool: boolean): string {
     case "stop":
     case "sweep":
       return `${isPool ? "power off" : "delete"} ${action.machine.name}`;
+    case "restart":
+    case "switchOff":
+    case "switchOn":
+      return `restart ${action.machine.name}`;
+    case "examine":
+      return `look at the pods of ${action.subject}`;
+    case "evict":
+      return `drain ${action.node.name}`;
     case "resize":
       return `resize to ${action.size}`;
     case "deleteNode":
@@ -48,12 +57,23 @@ function describeAction(action: Action, isPool: boolean): string {
     case "revokeToken":
       return `revoke the join token of ${action.subject}`;
     case "updateNode": {
-      const { providerId, labels = {}, addTaints = [], unschedulable } = action.change;
+      const {
+        providerId,
+        labels = {},
+        addTaints = [],
+        unschedulable,
+        annotations = {},
+        removeTaintKeys = [],
+      } = action.change;
       const changes = [
         ...(providerId === undefined ? [] : [`provider id ${providerId}`]),
         ...Object.entries(labels).map(([key, value]) => `label ${key}=${value}`),
         ...addTaints.map(({ key, effect }) => `taint ${key}:${effect}`),
-        ...(unschedulable === false ? ["uncordon"] : []),
+        ...removeTaintKeys.map((key) => `lift taint ${key}`),
+        ...Object.entries(annotations).map(([key, value]) =>
+          value === null ? `remove annotation ${key}` : `annotation ${key}`,
+        ),
+        ...(unschedulable === undefined ? [] : [unschedulable ? "cordon" : "uncordon"]),
       ];
       return `update Node ${action.node.name}: ${changes.join(", ")}`;
     }

@@ -17,13 +17,13 @@ export function checkMachines(groups: readonly GroupFacts[], now: number): Resul
       ? [...nodelessMembers(group, now), ...unmatchedMachines(group)]
       : [skipped(`${group.config.id}: its machines or its state could not be read`)],
   );
-  const joined = groups.flatMap(({ preview }) => preview?.survey.members.filter(({ node }) => node) ?? []);
+  const joined = groups.flatMap(({ preview }) => preview?.group.members.filter(({ node }) => node) ?? []);
   return orOk(results, `${plural(joined.length, "machine")} with a Node, and none overdue or unmatched`);
 }
 
 function nodelessMembers({ config, preview }: GroupFacts, now: number): Finding[] {
   const bootTimeMs = Math.min(config.provisionTimeoutMs, BOOT_TIME_MS);
-  const nodeless = (preview?.survey.members ?? []).flatMap(({ member, machine, node, contested }) => {
+  const nodeless = (preview?.group.members ?? []).flatMap(({ member, machine, node, contested }) => {
     if (node || member.deleting || machine?.state !== "running") return [];
     const about = { name: machine.name, fix: JOIN_FIX };
     if (contested !== undefined) return [{ ...about, why: `${contested} is claimed twice`, fix: CONTEST_FIX }];

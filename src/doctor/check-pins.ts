@@ -32,7 +32,7 @@ export function checkPins(
 }
 
 function namesOfHostsThatSleep({ preview }: GroupFacts): string[] {
-  const { members = [], strays = [] } = preview?.survey ?? {};
+  const { members = [], strays = [] } = preview?.group ?? {};
   const hosts = [...members.map(({ machine, candidate }) => ({ machine, node: candidate })), ...strays];
   return hosts.flatMap(({ machine, node }) => {
     const staysOn = node?.scaleDownDisabled && machine?.state === "running";

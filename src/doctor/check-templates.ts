@@ -33,7 +33,7 @@ export function checkTemplates(groups: readonly GroupFacts[]): Result[] {
 }
 
 function nodesOf({ kind, preview }: GroupFacts): NodeRecord[] {
-  const { members = [], strays = [] } = preview?.survey ?? {};
+  const { members = [], strays = [] } = preview?.group ?? {};
   const working = members.flatMap(({ member, node }) => (node?.ready === "True" && !member.deleting ? [node] : []));
   // A host that is off comes back as the Node that it was.
   const parked = strays.flatMap(({ machine, node }) => (kind === "pool" && node && !machine.disabled ? [node] : []));

@@ -5,19 +5,21 @@ import { driverGroupOf } from "../drivers/runtime/driver-group.js";
 import type { GuardedDriver } from "../drivers/runtime/guarded-driver.js";
 import type { UnusableStateError } from "../state/store.js";
 import { Listeners } from "../support/listeners.js";
+import { SerialQueue } from "../support/serial-queue.js";
 import { plainText } from "../support/text.js";
+import { RULES } from "./decide/kinds/index.js";
+import { hasJoined, isLeaving } from "./model/member.js";
+import { NodeArrivals } from "./runtime/node-arrivals.js";
 import { nodeClaim } from "./match/claims.js";
 import { GroupLookup } from "./match/group-lookup.js";
-import type { GroupHost, ViewSource } from "./group-host.js";
+import type { EngineOptions, GroupHost } from "./group-host.js";
 import { Group } from "./group.js";
 import { KeyIndex } from "./match/key-index.js";
 import { Refusal } from "./refusal.js";
-import { decreaseTargetSize, deleteNodes, increaseSize } from "./decide/requests.js";
+import { decreaseTargetSize, deleteNodes, increaseSize, wakeHost } from "./decide/requests.js";
 import { memberLookupOf } from "./match/member-lookup.js";
 import { staggered } from "./runtime/staggered.js";
 import type { ChangeContext, GroupEvent, GroupView, Groups, NodeIdentity, NodeToDelete } from "./types.js";
-
-export type EngineOptions = Omit<GroupHost, "claim" | "otherClaimant" | "publish">;
 
 interface Entry {
   readonly group: Group;
@@ -25,6 +27,7 @@ interface Entry {
   removed: boolean;
   /** A Node that no member has may turn out to be one of this group's. */
   seeksNodes: boolean;
+  awaitsReport?: boolean;
   announced?: GroupView;
 }
 
@@ -34,31 +37,50 @@ export class Engine implements Groups {
   #views?: readonly GroupView[];
   readonly #lookup = new GroupLookup();
   readonly #claims = new KeyIndex();
-  readonly #listeners = new Set<(groupId: string) => void>();
+  /** By group id. They outlast their groups, so that one which comes back waits for its own last save. */
+  readonly #queues = new Map<string, SerialQueue>();
+  readonly #listeners: Listeners<[groupId: string]>;
+  readonly #eventListeners: Listeners<[GroupEvent]>;
   readonly #host: GroupHost;
   readonly #unsubscribe?: () => void;
 
   constructor(options: EngineOptions) {
+    const arrivals = new NodeArrivals(options.cluster?.nodes, options.clock);
+    this.#listeners = new Listeners(options.log);
+    this.#eventListeners = new Listeners(options.log);
     this.#host = {
       ...options,
+      arrivals,
+      announce: (event) => this.#eventListeners.notify(event),
       clock: staggered(options.clock),
       claim: (groupId, claims) => this.#claim(groupId, claims),
       otherClaimant: (groupId, claim) => this.#claims.holders(claim).find((holder) => holder !== groupId),
       publish: (view, source) => this.#publish(view, source),
     };
     this.#unsubscribe = options.cluster?.nodes.subscribe({
-      changed: (before, after) => this.#nodeChanged(before, after),
-      healthChanged: () => this.#entries.forEach(({ group }) => group.wake()),
+      changed: (before, after) => {
+        arrivals.changed(before, after);
+        this.#nodeChanged(before, after);
+      },
+      healthChanged: () => {
+        arrivals.healthChanged();
+        this.#entries.forEach(({ group }) => group.wake());
+      },
     });
   }
 
   /** Starts, changes and retires groups. A group that is no longer named keeps its machines and its state. */
-  configure(groups: readonly { readonly config: GroupConfig; readonly driver: GuardedDriver }[]): void {
+  configure(
+    groups: readonly { readonly config: GroupConfig; readonly driver: GuardedDriver }[],
+    driverNames: readonly string[] = [],
+  ): void {
     const entries = new Map<string, Entry>();
     for (const { config, driver } of groups) {
-      const setup = { config, driver, driverGroup: driverGroupOf(this.#host.owner, config) };
+      const setup = { config, driver, driverNames, driverGroup: driverGroupOf(this.#host.owner, config) };
       const existing = this.#entries.get(config.id)?.group;
-      const group = existing?.view.kind === driver.kind ? existing : new Group(setup, this.#host);
+      const queue = this.#queues.get(config.id) ?? new SerialQueue();
+      this.#queues.set(config.id, queue);
+      const group = existing?.view.kind === driver.kind ? existing : new Group(setup, this.#host, queue);
       if (existing && existing !== group) {
         void existing.halt();
         this.#lookup.remove(config.id);
@@ -75,10 +97,11 @@ export class Engine implements Groups {
     this.#views = undefined;
   }
 
-  /** Starts no more calls, and resolves once no save is under way. */
+  /** Starts no more calls, and resolves once every record is saved. */
   async stop(): Promise<void> {
     this.#unsubscribe?.();
-    await Promise.all([...this.#entries.values()].map(({ group }) => group.halt()));
+    for (const { group } of this.#entries.values()) void group.halt();
+    await Promise.all([...this.#queues.values()].map((queue) => queue.idle()));
   }
 
   /** The errors of the groups whose stored state needs a person. */
@@ -100,16 +123,11 @@ export class Engine implements Groups {
   }
 
   subscribe(listener: (groupId: string) => void): () => void {
-    this.#listeners.add(listener);
-    return () => void this.#listeners.delete(listener);
+    return this.#listeners.add(listener);
   }
 
   onEvent(listener: (event: GroupEvent) => void): () => void {
-    return new Listeners<[GroupEvent]>(this.#host.log).add(listener);
-  }
-
-  wakeHost(): Promise<void> {
-    return Promise.reject(new Refusal("precondition", "no host can be woken by name"));
+    return this.#eventListeners.add(listener);
   }
 
   refresh(): void {
@@ -127,16 +145,28 @@ export class Engine implements Groups {
   }
 
   async increaseSize(groupId: string, delta: number, context: ChangeContext): Promise<void> {
-    await this.#changeable(groupId).change((survey, world) => increaseSize(delta, survey, world), context);
+    await this.#changeable(groupId).change("Autoscaler", (group, seen) => increaseSize(delta, group, seen), context);
+  }
+
+  async wakeHost(groupId: string, hostName: string, context: ChangeContext): Promise<void> {
+    await this.#changeable(groupId).change("PinnedPod", (group, seen) => wakeHost(hostName, group, seen), context);
   }
 
   async decreaseTargetSize(groupId: string, delta: number, context: ChangeContext): Promise<void> {
-    await this.#changeable(groupId).change((survey, world) => decreaseTargetSize(delta, survey, world), context);
+    await this.#changeable(groupId).change(
+      "Autoscaler",
+      (group, seen) => decreaseTargetSize(delta, group, seen),
+      context,
+    );
   }
 
   async deleteNodes(groupId: string, nodes: readonly NodeToDelete[], context: ChangeContext): Promise<void> {
     const groupOf = (node: NodeIdentity): string | undefined => this.#lookup.groupOf(node);
-    await this.#changeable(groupId).change((survey, world) => deleteNodes(nodes, groupOf, survey, world), context);
+    await this.#changeable(groupId).change(
+      "Autoscaler",
+      (group, seen) => deleteNodes(nodes, groupOf, group, seen),
+      context,
+    );
   }
 
   #changeable(groupId: string): Group {
@@ -146,17 +176,20 @@ export class Engine implements Groups {
     return entry.group;
   }
 
-  #publish(view: GroupView, source?: ViewSource): void {
+  #publish(view: GroupView, source: Parameters<GroupHost["publish"]>[1]): void {
     const { id } = view.config;
     const entry = this.#entries.get(id);
     if (entry?.group.view !== view) return;
     if (source) {
-      const { survey, world } = source;
-      const { record, rules, members, strays, claims } = survey;
-      this.#lookup.publish(id, memberLookupOf(survey, world), !rules.reusesMachines);
+      const { group, seen } = source;
+      const { record, members, strays, claims } = group;
+      const rules = RULES[record.kind];
+      this.#lookup.publish(id, memberLookupOf(group, rules, seen), rules.nodeEndsWithMember);
+      entry.awaitsReport = members.some(({ candidate, node }) => candidate !== node);
       this.#claim(id, claims);
       entry.seeksNodes =
-        strays.length + record.tombstones.length > 0 || members.some(({ member, node }) => !node || member.deleting);
+        strays.length + record.tombstones.length > 0 ||
+        members.some(({ member, node }) => !node || !hasJoined(member) || isLeaving(member));
     }
     if (entry.announced === view) return;
     entry.announced = view;
@@ -169,7 +202,7 @@ export class Engine implements Groups {
 
   #announce(groupId: string): void {
     this.#views = undefined;
-    for (const listener of this.#listeners) listener(groupId);
+    this.#listeners.notify(groupId);
   }
 
   #nodeChanged(before: NodeRecord | undefined, after: NodeRecord | undefined): void {
@@ -177,11 +210,11 @@ export class Engine implements Groups {
     if (this.#host.cluster?.nodes.health.state === "unsynced") return;
     const node = after ?? before;
     const holders = node ? this.#claims.holders(nodeClaim(node)) : [];
-    // Heartbeats are most of the traffic, and only a pool that waits for a host reads anything into one.
+    // Heartbeats are most of the traffic, and only a member whose Node has yet to report from this boot reads anything into one.
     const isHeartbeat = before && after && isDeepStrictEqual({ ...before, reportStamp: after.reportStamp }, after);
     for (const id of holders) {
       const entry = this.#entries.get(id);
-      if (!isHeartbeat || (entry?.seeksNodes && entry.group.view.kind === "pool")) entry?.group.wake();
+      if (!isHeartbeat || entry?.awaitsReport) entry?.group.wake();
     }
     if (isHeartbeat || (holders.length > 0 && before?.providerId === after?.providerId)) return;
     for (const { group, seeksNodes } of this.#entries.values()) if (seeksNodes) group.wake();

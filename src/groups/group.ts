@@ -1,36 +1,39 @@
+import { isSameBackend } from "../drivers/runtime/driver-config.js";
 import type { GroupRecord } from "../state/group-record.js";
 import { UnusableStateError } from "../state/store.js";
-import { sleep } from "../support/clock.js";
+import { wallOffsetOf } from "../support/clock.js";
 import type { Logger } from "../support/log.js";
-import { messageOf } from "../support/text.js";
-import { callsDriver, type Action } from "./model/actions.js";
-import { unmatchedOf } from "./decide/adoption.js";
-import { countAbsences } from "./decide/departures.js";
-import { Executor, type Setup } from "./runtime/executor.js";
-import type { GroupHost, ViewSource } from "./group-host.js";
-import { logChanges } from "./runtime/log-events.js";
+import type { SerialQueue } from "../support/serial-queue.js";
+import { messageOf, plainText } from "../support/text.js";
+import { eventsOf } from "./decide/events.js";
 import { RULES } from "./decide/kinds/index.js";
-import type { KindRules } from "./decide/kinds/rules.js";
-import { StoredRecord } from "./runtime/stored-record.js";
-import { cameUp, memberChanges } from "./model/member-changes.js";
-import { holdAfter, type Hold } from "./decide/minimum.js";
-import { observe } from "./decide/observe.js";
-import { paceOf } from "./decide/pace.js";
-import { plan } from "./decide/plan.js";
-import { Poller } from "./runtime/poller.js";
-import { Refusal } from "./refusal.js";
+import { afterRequest, expectsChange, nextRecord, plan, wakeAt, type Stepped } from "./decide/pass.js";
 import type { Decision } from "./decide/requests.js";
-import { matchGroup, type MatchedGroup } from "./match/match-group.js";
-import type { ChangeContext, GroupView } from "./types.js";
+import { soonest } from "./decide/step.js";
+import { unmatchedOf } from "./decide/steps/adopt.js";
+import { wrongDriverFor } from "./decide/steps/backend.js";
+import { refillBackoffAfter, type RefillBackoff } from "./decide/steps/minimum.js";
+import { countAbsences } from "./decide/steps/vanish.js";
 import { notLoadedView, viewOf } from "./decide/view.js";
-import { nodesAreStale, type Absence, type TimedListing, type Observations } from "./model/observations.js";
+import type { GroupHost } from "./group-host.js";
+import { matchGroup, type MatchedGroup } from "./match/match-group.js";
+import { callsDriver } from "./model/actions.js";
+import { cameUp, memberChanges } from "./model/member-changes.js";
+import { nodesAreStale, type Absence, type Observations } from "./model/observations.js";
+import type { TimedListing } from "./model/timed-listing.js";
+import { Refusal } from "./refusal.js";
+import { Executor, type Batch } from "./runtime/executor.js";
+import { logEvent } from "./runtime/log-events.js";
+import { PassTimer } from "./runtime/pass-timer.js";
+import type { Setup } from "./runtime/perform.js";
+import { Poller } from "./runtime/poller.js";
+import { StoredRecord } from "./runtime/stored-record.js";
+import type { ChangeContext, GroupView } from "./types.js";
 
-// A burst of events shares one pass and one save.
+// A burst of events shares one pass. A pass costs in proportion to the group, so a large one has them further apart.
 const PASS_DELAY_MS = 20;
-// An RPC takes a few turns of the event loop. With no gap it would wait for a pass as well as for the work before.
-const GAP_BEFORE_PASS_MS = 5;
-// Timeouts and retries are noticed by a pass at this pace, which runs only while something is unsettled.
-const TICK_MS = 1000;
+const PASS_GAP_MS_PER_MEMBER = 0.03;
+const RETRY_MS = 1000;
 const UNUSABLE_STATE_RETRY_MS = 15_000;
 
 /** The shell around one group's decisions: it feeds them observations, saves what they decide, and then acts. */
@@ -38,107 +41,118 @@ export class Group {
   view: GroupView;
   /** Set while the stored state needs a person. */
   unusableState?: UnusableStateError;
-  readonly #rules: KindRules;
   readonly #stored: StoredRecord;
   readonly #poller: Poller;
   readonly #executor: Executor;
+  readonly #timer: PassTimer;
   readonly #log: Logger;
   #setup: Setup;
   #active = false;
+  /** The record as of the last pass or request. Undefined while the group is not loaded. */
+  #matched?: MatchedGroup;
   #absences: ReadonlyMap<string, Absence> = new Map();
+  #refill: RefillBackoff = { failures: 0, notBefore: 0 };
   #loadedAt = 0;
+  #lastPassAt = -Infinity;
   #resizeAskedAt = 0;
-  #hold: Hold = { failures: 0, notBefore: 0 };
-  #storeError?: string;
-  #nextPass?: { readonly at: number; readonly cancel: () => void };
-  #passIsQueued = false;
+  #saveError?: string;
+  #stuckCall?: string;
 
+  /** `queue` is shared with any earlier group of that id, whose last save may still be under way. */
   constructor(
     setup: Setup,
     private readonly host: GroupHost,
+    private readonly queue: SerialQueue,
   ) {
     const { clock, store } = host;
     const { config, driver } = setup;
     this.#setup = setup;
-    this.#rules = RULES[driver.kind];
     this.#log = host.log.child({ group: config.id });
-    this.#stored = new StoredRecord(store, config.id, driver.kind);
+    this.#stored = new StoredRecord(store, config.id, driver.kind, clock);
+    this.#timer = new PassTimer(clock, queue, () => this.#pass());
     this.#poller = new Poller({
       clock,
       intervalMs: () => this.#setup.driver.config.pollIntervalMs,
-      list: () => this.#setup.driver.list({ group: this.#setup.driverGroup, proceed: () => this.#mayAct() }),
+      list: async (began) => {
+        const { driver, driverGroup } = this.#setup;
+        const result = await driver.list({ group: driverGroup, proceed: () => (began(), this.#mayAct()) });
+        return isSameBackend(driver.config.identity, this.#setup.driver.config.identity)
+          ? result
+          : { status: "skipped" };
+      },
       polled: (listing, errorBefore) => this.#polled(listing, errorBefore),
     });
     this.#executor = new Executor({
       ...host,
       log: this.#log,
-      isStillWanted: (action, planned) => this.#isStillWanted(action, planned),
+      current: (planned) =>
+        this.#mayAct() && planned === this.#setup && !this.#stored.needsLoad ? this.#matched : undefined,
+      observe: () => this.#observe(),
       ended: ({ operation }) => {
-        if (callsDriver(operation) && this.#executor.attempts.runningDriverCalls() === 0) this.#poller.nudge();
+        if (callsDriver(operation) && this.#executor.attempts.runningDriverCalls === 0) this.#poller.nudge();
         this.wake();
       },
     });
-    this.view = notLoadedView("its state is being read", driver.kind, this.#world());
+    this.view = notLoadedView("its state is being read", driver.kind, this.#observe());
   }
 
   /** Starts the group, or carries on under a new configuration. */
   run(setup: Setup): void {
+    if (!isSameBackend(setup.driver.config.identity, this.#setup.driver.config.identity)) this.#poller.forget();
     this.#setup = setup;
     this.#active = true;
     if (this.#stored.record) this.#poller.start();
     this.#poller.nudge();
-    this.wake(0);
+    this.#wakeAt(this.host.clock.now());
   }
 
-  /** Starts nothing more and refuses changes. Reads go on. Resolves once no save is under way. */
-  async halt(): Promise<void> {
+  /** Starts nothing more and refuses changes. Reads go on. Resolves once the store has the record that is in memory. */
+  halt(): Promise<void> {
     this.#active = false;
     this.#poller.stop();
-    this.#nextPass?.cancel();
-    this.#nextPass = undefined;
-    await this.#stored.idle();
+    this.#timer.cancel();
+    return this.queue.run(async () => {
+      const { record, isStored, needsLoad, saveAt } = this.#stored;
+      // This also takes back a change that was saved after its caller had gone.
+      if (record && isStored && !needsLoad && saveAt !== undefined && this.host.mayAct()) await this.#trySave(record);
+    });
   }
 
-  /** Asks for a reconciling pass. */
+  /** Asks for a pass soon. */
   wake(delayMs = PASS_DELAY_MS): void {
-    const { clock } = this.host;
-    const at = clock.now() + delayMs;
-    if (!this.#active || this.#passIsQueued || (this.#nextPass && this.#nextPass.at <= at)) return;
-    this.#nextPass?.cancel();
-    const cancel = clock.after(delayMs, () => {
-      this.#nextPass = undefined;
-      void this.#queuePass();
-    });
-    this.#nextPass = { at, cancel };
+    this.#wakeAt(this.host.clock.now() + delayMs);
   }
 
   /** Decides a request, saves the result and only then resolves. The calls that it needs follow in the background. */
-  change(decide: (survey: MatchedGroup, world: Observations) => Decision, { signal }: ChangeContext): Promise<void> {
-    return this.#stored.inTurn(async () => {
+  change(
+    cause: string,
+    decide: (group: MatchedGroup, seen: Observations) => Decision,
+    { signal }: ChangeContext,
+  ): Promise<void> {
+    return this.queue.run(async () => {
       const { id, paused } = this.#setup.config;
-      const before = this.#stored.record;
+      const { record: stored, needsLoad } = this.#stored;
       // The caller has given up, and will act as if the request had failed.
       if (signal?.aborted) throw new Refusal("unavailable", "the call ended before its turn came");
       if (!this.#mayAct()) throw new Refusal("unavailable", `this process is no longer in charge of group ${id}`);
-      if (!before || !this.#stored.isStored || this.#stored.needsLoad) {
-        throw new Refusal(
-          "unavailable",
-          `group ${id} is not loaded: ${this.view.notLoaded ?? "its state has changed"}`,
-        );
-      }
+      const seen = this.#observe();
+      const obstacle =
+        stored && !needsLoad
+          ? (this.view.notLoaded ?? wrongDriverFor(stored, seen))
+          : (this.view.notLoaded ?? "its state has changed");
+      if (!stored || obstacle !== undefined) throw new Refusal("unavailable", `group ${id} is not loaded: ${obstacle}`);
       if (paused) throw new Refusal("precondition", `group ${id} is paused`);
 
-      const world = this.#world();
-      const { record, refusal } = decide(matchGroup(before, this.#rules, world), world);
-      if (record !== before) {
-        try {
-          await this.#save(record, before, signal);
-        } catch (error) {
-          throw new Refusal("unavailable", `the change to group ${id} could not be saved: ${messageOf(error)}`);
-        } finally {
-          this.wake(0);
-        }
-        this.#publish(record);
+      const found = this.#match(stored, seen);
+      const { record, refusal } = decide(found, seen);
+      if (record !== stored) {
+        const requested = afterRequest(found, record, cause, seen);
+        const batch = this.#prepare(found, requested, seen);
+        const error = await this.#trySave(requested.group.record, signal);
+        if (error === undefined) this.#takeUp(found, requested, batch, seen);
+        this.wake(0);
+        if (error !== undefined)
+          throw new Refusal("unavailable", `the change to group ${id} could not be saved: ${error}`);
       }
       if (!this.host.mayAct()) throw new Refusal("unavailable", "this process lost the lead while it saved the change");
       if (refusal) throw refusal;
@@ -149,131 +163,180 @@ export class Group {
     return this.#active && this.host.mayAct();
   }
 
-  #isStillWanted({ operation, subject }: Action, planned: Setup): boolean {
-    if (!this.#mayAct() || planned !== this.#setup || this.#stored.needsLoad) return false;
-    if (operation !== "start") return true;
-    return this.#stored.record?.members.some((member) => member.name === subject && !member.deleting) === true;
+  #wakeAt(at: number | undefined): void {
+    const gapMs = (this.#stored.record?.members.length ?? 0) * PASS_GAP_MS_PER_MEMBER;
+    if (this.#active && at !== undefined) this.#timer.wakeAt(Math.max(at, this.#lastPassAt + Math.floor(gapMs)));
   }
 
-  #world(): Observations {
+  #observe(): Observations {
     const { host } = this;
-    const { config, driver } = this.#setup;
+    const { clock, cluster, arrivals } = host;
+    const { config, driver, driverNames } = this.#setup;
     return {
-      now: host.clock.now(),
+      now: clock.now(),
+      wallTime: clock.wallTime(),
+      wallOffset: wallOffsetOf(clock),
       owner: host.owner,
       config,
-      listLagMs: driver.config.listLagMs,
+      driver: { identity: driver.config.identity, listLagMs: driver.config.listLagMs, canRestart: driver.canRestart },
+      driverNames,
       loadedAt: this.#loadedAt,
       listing: this.#poller.listing,
-      listingFailures: this.#poller.failures,
-      listingError: this.#poller.error,
+      listingFault: this.#poller.fault,
       absences: this.#absences,
       attempts: this.#executor.attempts,
-      nodes: host.cluster?.nodes,
-      holdNotBefore: this.#hold.notBefore,
+      nodes: cluster?.nodes,
+      nodesWereListed: arrivals.wereListed,
+      pods: cluster?.pods && cluster.podIndex,
+      refillNotBefore: this.#refill.notBefore,
       resizeAskedAt: this.#resizeAskedAt,
+      stuckCall: this.#stuckCall,
+      saveError: this.#saveError,
+      fullness: this.#stored.fullness,
       otherClaimant: (claim) => host.otherClaimant(config.id, claim),
+      registeredAt: (node) => arrivals.registeredAt(node),
     };
+  }
+
+  #match(record: GroupRecord, seen: Observations): MatchedGroup {
+    return matchGroup(record, RULES[record.kind], seen);
   }
 
   #polled(listing: TimedListing | undefined, errorBefore: string | undefined): void {
     const { record } = this.#stored;
-    const { error } = this.#poller;
-    if (listing && record) this.#absences = countAbsences(this.#absences, record, this.#rules, listing);
+    const error = this.#poller.fault?.message;
+    if (listing && record) {
+      this.#absences = wrongDriverFor(record, this.#observe())
+        ? new Map()
+        : countAbsences(this.#absences, record, listing);
+      this.#executor.attempts.prune(record, listing);
+    }
     if (error !== undefined && error !== errorBefore) this.#log.error({ error }, "cannot list machines");
     if (error === undefined && errorBefore !== undefined) this.#log.info("listing machines works again");
     this.wake(0);
   }
 
-  async #queuePass(): Promise<void> {
-    this.#passIsQueued = true;
-    await this.#stored.idle();
-    await sleep(this.host.clock, GAP_BEFORE_PASS_MS);
-    await this.#stored.inTurn(() => this.#pass());
-  }
-
   async #pass(): Promise<void> {
-    this.#passIsQueued = false;
-    if (!this.#mayAct()) return this.wake(TICK_MS);
+    if (!this.#mayAct()) return this.wake(RETRY_MS);
     try {
       if (this.#stored.needsLoad) await this.#load();
       if (this.#stored.record) await this.#reconcile(this.#stored.record);
-      this.#storeError = undefined;
+      this.unusableState = undefined;
     } catch (error) {
-      const message = messageOf(error);
-      if (message !== this.#storeError) this.#log.error({ error: message }, "cannot use the group's state");
-      this.#storeError = message;
+      const message = plainText(messageOf(error), 1000);
+      if (message !== this.view.notLoaded) this.#log.error({ error: message }, "cannot use the group's state");
       this.unusableState = error instanceof UnusableStateError ? error : undefined;
-      if (this.#stored.record && this.#stored.isStored) this.#publish(this.#stored.record);
-      else this.#publishNotLoaded(message);
-      this.wake(this.unusableState ? UNUSABLE_STATE_RETRY_MS : TICK_MS);
+      this.#showNotLoaded(message);
+      this.wake(this.unusableState ? UNUSABLE_STATE_RETRY_MS : RETRY_MS);
     }
   }
 
   async #load(): Promise<void> {
     await this.#stored.load();
-    this.unusableState = undefined;
     this.#loadedAt = this.host.clock.now();
     if (this.#stored.isStored) this.#executor.attempts.inherit(this.#loadedAt);
     if (this.#active) this.#poller.start();
   }
 
-  async #reconcile(before: GroupRecord): Promise<void> {
-    const setup = this.#setup;
-    const seen = this.#world();
-    const found = matchGroup(before, this.#rules, seen);
+  async #reconcile(record: GroupRecord): Promise<void> {
+    const seen = this.#observe();
+    const wrongDriver = wrongDriverFor(record, seen);
+    if (wrongDriver !== undefined) {
+      // Its listing may yet show that it is the same backend.
+      if (seen.listing || seen.listingFault) throw new UnusableStateError(wrongDriver);
+      return this.#showNotLoaded("its machines are being listed");
+    }
+    const found = this.#match(record, seen);
     if (!this.#stored.isStored) {
       // With nothing stored, only the backend and the cluster can say how large the group is.
-      if (!seen.listing) return this.#publishNotLoaded(seen.listingError ?? "its machines are being listed");
-      if (nodesAreStale(seen) && unmatchedOf(found).length > 0) {
-        return this.#publishNotLoaded("it has machines but no state, and the cluster's Nodes cannot be read yet");
+      if (!seen.listing) return this.#showNotLoaded(seen.listingFault?.message ?? "its machines are being listed");
+      if (nodesAreStale(seen) && unmatchedOf(found, seen).length > 0) {
+        return this.#showNotLoaded("it has machines but no state, and the cluster's Nodes cannot be read yet");
       }
     }
-    const observed = observe(found, seen);
-    await this.#save(observed.record, before);
-    // Acting on what was observed keeps the plan in step with the record. Whatever came in meanwhile has its own pass.
-    const { survey, world } = observed === found ? this.#show(found, seen) : this.#publish(observed.record);
-    const actions = plan(observed, seen);
-    this.#executor.run(actions, setup);
-    const { isMoving, isUnsettled } = paceOf(survey, world);
-    this.#poller.setBusy(isMoving);
-    if (isUnsettled || actions.length > 0) this.wake(TICK_MS);
+    const { learnt, intended } = nextRecord(found, seen);
+    const intends = intended.group.record !== learnt.group.record;
+    // Planned before the save, so that it fits the observations. Whatever comes in meanwhile has its own pass.
+    const batch = this.#prepare(found, intended, seen);
+    const nextAt = wakeAt(intended.group, seen);
+    this.#poller.setBusy(expectsChange(intended.group, seen));
+    this.#stored.note(learnt.group.record);
+    const mustSave = intends || (this.#stored.saveAt ?? Infinity) <= seen.now;
+    const error = mustSave ? await this.#trySave(intended.group.record) : undefined;
+    this.#lastPassAt = this.host.clock.now();
+    if (error === undefined) this.#takeUp(found, intended, batch, seen);
+    else if (!this.#stored.isStored) throw new Error(error);
+    // What was saved earlier still goes ahead. The plan is made afresh, because calls may have ended meanwhile.
+    else this.#takeUp(found, learnt, undefined, seen);
+    this.#wakeAt(
+      soonest(seen, [nextAt, batch.nextAt, error === undefined ? this.#stored.saveAt : seen.now + RETRY_MS]),
+    );
   }
 
-  async #save(record: GroupRecord, before: GroupRecord, signal?: AbortSignal): Promise<void> {
-    // Claimed first, or another pool that lists the same host could pick it during the save.
-    if (this.#rules.reusesMachines && record.members.length > before.members.length) {
-      this.host.claim(this.#setup.config.id, matchGroup(record, this.#rules, this.#world()).claims);
+  /** Plans the calls for a record that is about to be saved. */
+  #prepare(before: MatchedGroup, { group }: Stepped, seen: Observations): Batch {
+    const { record } = group;
+    this.#executor.attempts.noteNewMembers(memberChanges(before.record, record));
+    // Claimed before the save, or another group that lists the same host could pick it meanwhile.
+    if (record.members.length > before.record.members.length) this.host.claim(seen.config.id, group.claims);
+    const asksForResize = record.resizePending && !before.record.resizePending;
+    if (asksForResize) this.#resizeAskedAt = seen.now;
+    if (asksForResize) this.#poller.nudge();
+    return this.#executor.batchOf(
+      plan(group, asksForResize ? { ...seen, resizeAskedAt: seen.now + 1 } : seen),
+      this.#setup,
+    );
+  }
+
+  /** Gives the reason if the save failed. */
+  async #trySave(record: GroupRecord, signal?: AbortSignal): Promise<string | undefined> {
+    try {
+      await this.#stored.save(record, signal);
+      return (this.#saveError = undefined);
+    } catch (error) {
+      const message = plainText(messageOf(error));
+      if (signal?.aborted) return message;
+      if (message !== this.#saveError) this.#log.error({ error: message }, "cannot save the group's state");
+      return (this.#saveError = message);
     }
-    await this.#stored.save(record, signal);
-    if (record === before) return;
-    const world = this.#world();
-    const changes = memberChanges(before, record);
-    this.#executor.attempts.follow(record, changes, world.listing);
-    this.#hold = holdAfter(this.#hold, changes, world);
-    if (record.resizePending && !before.resizePending) {
-      this.#resizeAskedAt = world.now;
-      this.#poller.nudge();
+  }
+
+  /** Acts on a record that has been taken up, shows it, and tells what has happened. */
+  #takeUp(before: MatchedGroup, after: Stepped, planned: Batch | undefined, seen: Observations): void {
+    const { group } = after;
+    const changes = memberChanges(before.record, group.record);
+    this.#refill = refillBackoffAfter(this.#refill, changes, seen);
+    this.#matched = group;
+    const batch = planned ?? this.#replan(group.record);
+    this.#stuckCall = batch.stuckCall;
+    this.#executor.run(batch);
+
+    const isSame =
+      seen.saveError === this.#saveError &&
+      seen.stuckCall === this.#stuckCall &&
+      seen.fullness === this.#stored.fullness;
+    const shown = isSame
+      ? seen
+      : { ...seen, saveError: this.#saveError, stuckCall: this.#stuckCall, fullness: this.#stored.fullness };
+    this.view = viewOf(group, shown, this.view);
+    this.host.publish(this.view, { group, seen });
+    for (const event of eventsOf(before, after, changes, seen)) {
+      logEvent(event, this.#log);
+      this.host.announce(event);
     }
-    logChanges(changes, this.#log);
-    for (const { requestedAt, adopted } of cameUp(changes, world)) {
-      if (!adopted) this.host.joined?.(world.config.id, (world.now - requestedAt) / 1000);
+    for (const { requestedAt, adopted } of cameUp(changes, seen)) {
+      if (!adopted) this.host.joined?.(seen.config.id, (seen.now - requestedAt) / 1000);
     }
   }
 
-  #publish(record: GroupRecord): ViewSource {
-    const world = this.#world();
-    return this.#show(matchGroup(record, this.#rules, world), world);
+  #replan(record: GroupRecord): Batch {
+    const seen = this.#observe();
+    return this.#executor.batchOf(plan(this.#match(record, seen), seen), this.#setup);
   }
 
-  #show(survey: MatchedGroup, world: Observations): ViewSource {
-    this.view = viewOf(survey, world, this.view);
-    this.host.publish(this.view, { survey, world });
-    return { survey, world };
-  }
-
-  #publishNotLoaded(reason: string): void {
-    this.view = notLoadedView(reason, this.#setup.driver.kind, this.#world(), this.view);
+  #showNotLoaded(reason: string): void {
+    this.#matched = undefined;
+    this.view = notLoadedView(reason, this.#setup.driver.kind, this.#observe(), this.view);
     this.host.publish(this.view);
   }
 }

@@ -1,9 +1,10 @@
 import type { GroupConfig } from "../config/types.js";
 import type { DriverKind, MachineError, MachineState } from "../drivers/contract.js";
+import type { RetireReason } from "../state/group-record.js";
 
 export type MemberPhase = "requested" | "starting" | "running" | "joined" | "failed" | "deleting";
 
-export type RetireReason = "Outdated" | "Expired" | "Unhealthy" | "Requested";
+export type { RetireReason };
 
 export interface Retiring {
   readonly reason: RetireReason;

@@ -93,7 +93,8 @@ export async function startActiveReplica(options: ActiveReplicaOptions): Promise
     mayAct,
     joined,
   });
-  engine.configure(drivers.configure(config()));
+  const namesOf = ({ drivers }: Config): string[] => drivers.map(({ name }) => name);
+  engine.configure(drivers.configure(config()), namesOf(config()));
   const model = new StatusModel({ groups: engine, workloads, nodes: cluster?.nodes, client, clock, log });
   const search = new AbandonedSearch(storage.store, clock);
   let configured = config();
@@ -111,7 +112,7 @@ export async function startActiveReplica(options: ActiveReplicaOptions): Promise
   const reconfigure = (): void => {
     search.noteReload(configured, config(), engine.views());
     configured = config();
-    engine.configure(drivers.configure(configured, search.neededDrivers()));
+    engine.configure(drivers.configure(configured, search.neededDrivers()), namesOf(configured));
     abandoned.searchNow();
   };
   const stopWaking = wakeForPinnedPods({ groups: engine, model, workloads, clock, log });

@@ -69,8 +69,8 @@ export async function inspect(config: Config, client: KubeClient | undefined, li
       message: messageOf(error),
     }));
     // After the listing, so that a machine which a running server has just made is found in its state.
-    const ledger = new StoredRecord(storage.store, group.id, driver.kind);
-    const stateError = await ledger.load().then(
+    const stored = new StoredRecord(storage.store, group.id, driver.kind);
+    const stateError = await stored.load().then(
       () => undefined,
       (error: unknown) => plainText(messageOf(error)),
     );
@@ -80,8 +80,23 @@ export async function inspect(config: Config, client: KubeClient | undefined, li
     }
     const listing = listed.value;
     if (stateError !== undefined) return { ...about, status: "state-failed", error: stateError, listing };
-    const input = { ...about, owner, stored: ledger.record, listing, nodes: await snapshot, pods };
-    return { ...about, status: "ok", listing, preview: previewOf({ ...input, now: clock.now() }) };
+    const input = {
+      ...about,
+      owner,
+      stored: stored.record,
+      listing,
+      nodes: await snapshot,
+      watchesPods: config.kubernetes?.watchPods,
+    };
+    const preview = previewOf({
+      ...input,
+      identity: driver.config.identity,
+      driverNames: config.drivers.map(({ name }) => name),
+      now: clock.now(),
+    });
+    return typeof preview === "string"
+      ? { ...about, status: "state-failed", error: preview, listing }
+      : { ...about, status: "ok", listing, preview };
   }
 
   try {

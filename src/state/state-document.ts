@@ -6,7 +6,7 @@ import type { GroupRecord } from "./group-record.js";
 import { UnusableStateError } from "./store.js";
 
 // Raise it with any change that an older release would misread or drop, and keep reading every earlier one.
-const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 2;
 
 export interface DocumentIdentity {
   readonly owner: string;
@@ -24,7 +24,7 @@ const documentSchema = z.object({
 /** The text that either store keeps for one group. With no record, it says that nothing has been saved yet. */
 export function encodeDocument({ owner, group }: DocumentIdentity, record: GroupRecord | undefined): string {
   const body = JSON.stringify(record ?? null);
-  const header = JSON.stringify({ version: FORMAT_VERSION, owner, group, sha256: sha256Of(body) });
+  const header = JSON.stringify({ version: versionFor(record), owner, group, sha256: sha256Of(body) });
   // Spliced, so that a large record is serialized only once.
   return `${header.slice(0, -1)},"record":${body}}\n`;
 }
@@ -54,6 +54,13 @@ export function decodeDocument(text: string, expected: DocumentIdentity, place: 
   const checked = record === null ? undefined : check(groupRecordSchema, record);
   if (sha256Of(JSON.stringify(record)) !== sha256) throw damagedState(place, "its checksum does not match");
   return checked;
+}
+
+/** Format 1 unless its readers would drop something that matters, so that a roll-back seldom needs any step. */
+function versionFor(record: GroupRecord | undefined): number {
+  if (!record) return 1;
+  const hasAddresses = [record.members, record.tombstones].some((all) => all.some(({ address }) => address));
+  return hasAddresses || record.retirements?.length || record.rollout?.halted ? FORMAT_VERSION : 1;
 }
 
 export function damagedState(place: string, fault: string): UnusableStateError {

@@ -55,3 +55,8 @@ export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
 export function backoffMs(failures: number, firstMs: number, longestMs: number): number {
   return Math.min(firstMs * 2 ** Math.max(failures - 1, 0), longestMs);
 }
+
+/** How far the wall clock has been stepped since `now()` began, in whole seconds so that it does not jitter. */
+export function wallOffsetOf(clock: Clock): number {
+  return Math.round((clock.wallTime() - clock.now()) / 1000) * 1000 || 0;
+}

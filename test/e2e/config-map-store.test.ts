@@ -163,7 +163,7 @@ const holding = (text: string) => ({ binaryData: { "state.json.gz": gzipSync(tex
     ["was emptied", { binaryData: null }, "missing or empty"],
     ["is not gzip", { binaryData: { "state.json.gz": btoa("plain text") } }, "cannot be unpacked"],
     ["has a changed record", holding(document.replace("vm-0042", "vm-0043")), "checksum"],
-    ["is from a newer version", holding('{"version":2}'), "newer version"],
+    ["is from a newer version", holding('{"version":3}'), "newer version"],
   ])("a ConfigMap that %s is named and left untouched", async (_, change, cause) => {
     const { store, save } = await leader();
     const before = await edit(change);

@@ -1,14 +1,19 @@
 import type { GroupRecord, Member } from "../../state/group-record.js";
-import { plainText, plural } from "../../support/text.js";
-import { withChanges } from "../model/with-changes.js";
-import { targetSizeOf } from "../model/member.js";
-import { Refusal } from "../refusal.js";
+import { plainText } from "../../support/text.js";
+import { mayBeAtWork, type MatchedGroup, type MatchedMember } from "../match/match-group.js";
 import { findMember, memberLookupOf } from "../match/member-lookup.js";
-import { mayBeAtWork, type MatchedMember, type MatchedGroup } from "../match/match-group.js";
-import type { NodeToDelete } from "../types.js";
+import { hasJoined, isLeaving, targetSizeOf, withRemoval } from "../model/member.js";
+import { isHeld, isReady } from "../model/node.js";
 import { nodesAreFresh, type Observations } from "../model/observations.js";
+import { retirementOf, successorsOf } from "../model/retirement.js";
+import { withChanges } from "../model/with-changes.js";
+import { Refusal } from "../refusal.js";
+import type { NodeToDelete } from "../types.js";
+import { rulesOf } from "./kinds/index.js";
+import { obstacleToGrowth } from "./limits.js";
 
-const FAILED_LISTINGS_TO_REFUSE = 3;
+// Twice the nodes that Kubernetes supports. Each member costs memory before anything can refuse it.
+const LARGEST_INCREASE = 10_000;
 
 /** The record to save. A request that is refused whole throws instead. */
 export interface Decision {
@@ -17,37 +22,45 @@ export interface Decision {
   readonly refusal?: Refusal;
 }
 
-export function increaseSize(delta: number, { record, rules }: MatchedGroup, seen: Observations): Decision {
-  const { id, maxSize } = seen.config;
+export function increaseSize(delta: number, group: MatchedGroup, seen: Observations): Decision {
   if (delta <= 0) throw new Refusal("invalid", `the delta of an increase must be positive, not ${delta}`);
-  const size = targetSizeOf(record);
-  if (size + delta > maxSize) {
-    throw new Refusal("precondition", `group ${id} has ${size} of maxSize ${maxSize}, and cannot grow by ${delta}`);
-  }
-  if (seen.listingFailures >= FAILED_LISTINGS_TO_REFUSE) {
-    throw new Refusal("unavailable", `the driver of group ${id} is failing: ${seen.listingError}`);
-  }
-  const room = rules.room(record, seen);
-  if (delta > room) {
+  checkGrowth(delta, group, seen);
+  if (delta > LARGEST_INCREASE)
+    throw new Refusal("invalid", `one increase adds at most ${LARGEST_INCREASE} members, not ${delta}`);
+  return { record: rulesOf(group).add(delta, group, seen) };
+}
+
+export function wakeHost(hostName: string, group: MatchedGroup, seen: Observations): Decision {
+  const record = rulesOf(group).addNamed(hostName, group, seen);
+  if (typeof record === "string") {
     throw new Refusal(
       "precondition",
-      `group ${id} has ${plural(room, "usable host")} left, and cannot grow by ${delta}`,
+      `group ${seen.config.id} cannot switch on ${plainText(hostName, 200)}: ${record}`,
     );
   }
-  return { record: rules.add(delta, record, seen) };
+  checkGrowth(1, group, seen);
+  return { record };
+}
+
+function checkGrowth(delta: number, group: MatchedGroup, seen: Observations): void {
+  const obstacle = obstacleToGrowth(delta, group, seen);
+  if (obstacle)
+    throw new Refusal(obstacle.reason === "DriverFailing" ? "unavailable" : "precondition", obstacle.message);
 }
 
 /** Cancels what it can: the autoscaler's delta is often too large, and a refusal abandons its loop. */
 export function decreaseTargetSize(delta: number, group: MatchedGroup, seen: Observations): Decision {
   if (delta >= 0) throw new Refusal("invalid", `the delta of a decrease must be negative, not ${delta}`);
+  const successors = successorsOf(group.record);
   const isCancellable = (matched: MatchedMember): boolean => {
     const { member, machine } = matched;
-    if (member.deleting || member.adopted || member.joinedAt !== undefined || mayBeAtWork(matched, seen)) return false;
+    if (isLeaving(member) || member.adopted || hasJoined(member) || mayBeAtWork(matched, seen)) return false;
+    if (successors.has(member.name) || retirementOf(group.record, member.name)) return false;
     const state = machine?.state ?? member.machineState;
     return state !== "running" && state !== "unknown" && (!member.ran || nodesAreFresh(seen));
   };
   const progress = ({ member, machine }: MatchedMember): number => {
-    if (!group.rules.isAbsent(machine)) return 2;
+    if (!rulesOf(group).isAbsent(machine)) return 2;
     return member.accepted && !member.failure ? 1 : 0;
   };
   // Of equals, the newest goes: it is the furthest from being of use.
@@ -59,10 +72,16 @@ export function decreaseTargetSize(delta: number, group: MatchedGroup, seen: Obs
   if (cancelled.length === 0) {
     throw new Refusal(
       "precondition",
-      `group ${seen.config.id} has nothing to cancel: every member has joined or may have a running machine`,
+      `group ${seen.config.id} has nothing to cancel: every member has joined, replaces another or may have a running machine`,
     );
   }
-  return { record: markDeleting(new Map(cancelled.map(({ member }) => [member, member.ids])), group) };
+  const removal = { askedAt: seen.now, undrained: true };
+  return {
+    record: withRemovals(
+      new Map(cancelled.map(({ member }) => [member, withRemoval(member, undefined, removal)])),
+      group,
+    ),
+  };
 }
 
 export function deleteNodes(
@@ -72,37 +91,43 @@ export function deleteNodes(
   seen: Observations,
 ): Decision {
   const { id, minSize } = seen.config;
-  const lookup = memberLookupOf(group, seen);
-  const doomed = new Map<Member, Member["ids"]>();
+  const lookup = memberLookupOf(group, rulesOf(group), seen);
+  const doomed = new Map<Member, Member>();
   const spared: string[] = [];
   let takesWorking = false;
   for (const node of nodes) {
-    const label = plainText(node.name || node.providerId, 200) || "with no name";
+    const label = (): string => plainText(node.name || node.providerId, 200) || "with no name";
     const matched = findMember(lookup, node);
     const home = typeof matched === "object" ? id : groupOf(node);
     if (home !== undefined && home !== id) {
-      throw new Refusal("invalid", `node ${label} belongs to group ${home}, not to ${id}`);
+      throw new Refusal("invalid", `node ${label()} belongs to group ${home}, not to ${id}`);
     }
-    if (matched === undefined) throw new Refusal("not-found", `node ${label} is not a member of group ${id}`);
+    if (matched === undefined) throw new Refusal("not-found", `node ${label()} is not a member of group ${id}`);
     if (matched === "ambiguous") {
-      throw new Refusal("precondition", `the name and the provider id of node ${label} are those of different members`);
+      throw new Refusal(
+        "precondition",
+        `the name and the provider id of node ${label()} are those of different members`,
+      );
     }
-    if (matched === "gone" || matched.member.deleting) continue;
+    if (matched === "gone" || isLeaving(matched.member)) continue;
     const { member, contested } = matched;
     if (contested !== undefined) {
-      throw new Refusal("precondition", `node ${label} cannot be placed: ${contested} is claimed by two members`);
+      throw new Refusal("precondition", `node ${label()} cannot be placed: ${contested} is claimed by two members`);
     }
+    if (isHeld(matched.node)) throw new Refusal("precondition", `node ${label()} is held by kubellows.dev/hold`);
     if (node.fake && mayBeAtWork(matched, seen)) {
       const why = matched.node
         ? `it has the Node ${matched.node.name}`
         : "it may be running, and no Node watch can say";
-      spared.push(`${label} (${why})`);
+      spared.push(`${label()} (${why})`);
       continue;
     }
-    takesWorking ||= !node.fake && !member.failure;
+    const isDead = nodesAreFresh(seen) && matched.node !== undefined && !isReady(matched.node);
+    takesWorking ||= !node.fake && !member.failure && !isDead;
     // The id that it was named by is kept, so that a repeat of the request is recognised.
     const isNewId = node.providerId !== "" && !lookup.byId.has(node.providerId);
-    doomed.set(member, isNewId ? [node.providerId, ...(member.ids ?? [])] : member.ids);
+    const named = isNewId ? withChanges(member, { ids: [node.providerId, ...(member.ids ?? [])] }) : member;
+    doomed.set(member, withRemoval(named, matched.node, { askedAt: seen.now, undrained: node.fake || undefined }));
   }
 
   const remaining = targetSizeOf(group.record) - doomed.size;
@@ -112,15 +137,16 @@ export function deleteNodes(
   const more = spared.length > 5 ? ` and ${spared.length - 5} more` : "";
   const message = `not deleted without a drain: ${spared.slice(0, 5).join(", ")}${more}`;
   return {
-    record: markDeleting(doomed, group),
+    record: withRemovals(doomed, group),
     refusal: spared.length > 0 ? new Refusal("precondition", message) : undefined,
   };
 }
 
-function markDeleting(doomed: ReadonlyMap<Member, Member["ids"]>, { record, rules }: MatchedGroup): GroupRecord {
+function withRemovals(doomed: ReadonlyMap<Member, Member>, group: MatchedGroup): GroupRecord {
+  const { record } = group;
   if (doomed.size === 0) return record;
-  const members = record.members.map((member) =>
-    doomed.has(member) ? withChanges(member, { ids: doomed.get(member), deleting: true }) : member,
-  );
-  return rules.afterRemoval({ ...record, members });
+  return rulesOf(group).afterRemoval({
+    ...record,
+    members: record.members.map((member) => doomed.get(member) ?? member),
+  });
 }

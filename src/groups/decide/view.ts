@@ -1,115 +1,92 @@
 import { isDeepStrictEqual } from "node:util";
 import type { DriverKind } from "../../drivers/contract.js";
-import { WHOLE_GROUP, type Operation } from "../model/actions.js";
-import { obstacleTo, unmatchedOf } from "./adoption.js";
-import { withChanges, equalOr, sameOr } from "../model/with-changes.js";
-import { instanceIdOf, targetSizeOf } from "../model/member.js";
-import type { MatchedMember, MatchedGroup } from "../match/match-group.js";
-import type { DriverHealth, GroupView, MemberPhase, MemberView } from "../types.js";
+import type { MatchedGroup } from "../match/match-group.js";
+import { isOngoing } from "../model/episode.js";
 import type { Observations } from "../model/observations.js";
+import { equalOr, sameOr, withChanges } from "../model/with-changes.js";
+import type { DriverHealth, GroupView, MemberView, Obstacle } from "../types.js";
+import { rulesOf } from "./kinds/index.js";
+import { limitsOf, obstacleToGrowth } from "./limits.js";
+import { memberViewOf } from "./member-view.js";
+import { unmatchedOf } from "./steps/adopt.js";
+import { isUnwell, obstacleToRepair } from "./steps/retire/health.js";
+import { keepsAutoscalerOff, rolloutOf } from "./steps/retire/progress.js";
+import { lossesOf } from "./steps/vanish.js";
 
 /** The group as readers see it. Whatever did not change is taken over from `previous`, up to the whole. */
 export function viewOf(group: MatchedGroup, seen: Observations, previous: GroupView): GroupView {
-  const { record, rules } = group;
-  const before = new Map(previous.members.map((member) => [member.name, member]));
-  const members = group.members.map((matched) => {
-    const view = memberViewOf(matched, group, seen);
-    return withChanges(before.get(view.name) ?? view, view);
+  const { config } = seen;
+  let byName: ReadonlyMap<string, MemberView> | undefined;
+  const members = group.members.map((matched, index) => {
+    const { name } = matched.member;
+    const inPlace = previous.members[index];
+    if (!inPlace || inPlace.name === name) return memberViewOf(matched, group, seen, inPlace);
+    byName ??= new Map(previous.members.map((member) => [member.name, member]));
+    return memberViewOf(matched, group, seen, byName.get(name));
   });
-  const unmatched = unmatchedOf(group).map((stray) => ({
-    name: stray.machine.name,
-    state: stray.machine.state,
-    reason: obstacleTo(stray, group, seen) ?? "it is about to be adopted",
+  const unmatched = unmatchedOf(group, seen).map(({ machine, obstacle }) => ({
+    name: machine.name,
+    state: machine.state,
+    reason: obstacle ?? "it is about to be adopted",
   }));
-  const targetSize = targetSizeOf(record);
+  const { target, size, minimum, room } = limitsOf(group, seen);
+  // With equal limits the autoscaler begins nothing, where a refusal would come only after its drain.
+  const limit = config.paused ? target : Math.max(target + Math.min(config.maxSize - size, room), 0);
+  const isPinned = config.paused || keepsAutoscalerOff(group, seen);
+  const maxSize = isPinned ? Math.max(limit, target) : limit;
+  const { code, message } = group.record.lastFailure ?? {};
   return withChanges(previous, {
-    config: seen.config,
+    config,
     notLoaded: undefined,
-    targetSize,
-    minSize: seen.config.minSize,
-    heldMinimum: seen.config.minSize,
-    maxSize: Math.min(seen.config.maxSize, targetSize + rules.room(record, seen)),
+    targetSize: target,
+    minSize: Math.min(isPinned ? Math.max(target, minimum) : minimum, maxSize),
+    maxSize,
+    heldMinimum: minimum,
+    growthObstacle: equalOr(previous.growthObstacle, obstacleToGrowth(1, group, seen)),
+    lastFailure: equalOr(
+      previous.lastFailure,
+      code === undefined || message === undefined ? undefined : { code, message },
+    ),
+    rollout: equalOr(previous.rollout, rolloutOf(group, seen)),
+    stalled: equalOr(previous.stalled, stallOf(group, seen)),
     members: sameOr(previous.members, members),
     unmatched: equalOr(previous.unmatched, unmatched),
+    idleHosts: equalOr(previous.idleHosts, rulesOf(group).idleHosts(group, seen)),
     driver: equalOr(previous.driver, driverHealthOf(seen)),
   });
 }
 
 export function notLoadedView(reason: string, kind: DriverKind, seen: Observations, previous?: GroupView): GroupView {
   const { config } = seen;
+  const { minSize, maxSize } = config;
   const driver = driverHealthOf(seen);
-  const view = {
-    config,
-    kind,
-    notLoaded: reason,
-    targetSize: 0,
-    maxSize: config.maxSize,
-    members: [],
-    unmatched: [],
-    idleHosts: [],
-    minSize: config.minSize,
-    heldMinimum: config.minSize,
-  };
-  const isSame =
-    previous?.config === config && previous.notLoaded === reason && isDeepStrictEqual(previous.driver, driver);
-  return isSame ? previous : { ...view, driver };
+  if (previous?.config === config && previous.notLoaded === reason && isDeepStrictEqual(previous.driver, driver))
+    return previous;
+  const empty = { targetSize: 0, members: [], unmatched: [], idleHosts: [] };
+  return { config, kind, notLoaded: reason, minSize, maxSize, heldMinimum: minSize, driver, ...empty };
 }
 
-function driverHealthOf({ listing, listingError }: Observations): DriverHealth {
-  if (listingError !== undefined) return { state: "failing", message: listingError };
+function driverHealthOf({ listing, listingFault }: Observations): DriverHealth {
+  if (listingFault) return { state: "failing", message: listingFault.message };
   return { state: listing ? "reachable" : "unknown" };
 }
 
-function memberViewOf(matched: MatchedMember, group: MatchedGroup, seen: Observations): MemberView {
-  const { member, node } = matched;
-  const phase = phaseOf(matched, group);
-  const isUp = phase === "running" || phase === "joined";
-  return {
-    name: member.name,
-    phase,
-    instanceId: instanceIdOf(member, seen),
-    instanceState: phase === "deleting" ? "deleting" : isUp ? "running" : "creating",
-    failure: phase === "failed" ? member.failure : undefined,
-    machineName: member.machineName,
-    machineState: member.machineState,
-    nodeName: node?.name,
-    nodeReady: node?.ready === "True",
-    requestedAt: member.requestedAt,
-    joinedAt: member.joinedAt,
-    outdated: member.revision !== undefined && member.revision !== seen.config.revision,
-    held: false,
-    cordoned: node?.unschedulable === true,
-    trouble: phase === "failed" ? undefined : troubleOf(matched, seen),
-  };
-}
-
-function phaseOf({ member, machine, node }: MatchedMember, { rules }: MatchedGroup): MemberPhase {
-  if (member.deleting) return "deleting";
-  // The Node counts before the join is saved, so that a store that is down cannot leave a working member failed.
-  if (member.joinedAt !== undefined || node?.ready === "True") return "joined";
-  if (member.failure) return "failed";
-  if (member.ran) return "running";
-  return member.machineName !== undefined && (member.accepted || !rules.isAbsent(machine)) ? "starting" : "requested";
-}
-
-function troubleOf(
-  { member, machine, copies, contested, node }: MatchedMember,
-  seen: Observations,
-): string | undefined {
-  const retrying = (operation: Operation, what: string, subject = member.name): string | undefined => {
-    const result = seen.attempts.last(operation, subject)?.result;
-    return result?.status === "failed" ? `${what} is being retried: ${result.message}` : undefined;
-  };
-  if (member.machineName === undefined)
-    return member.accepted ? undefined : retrying("resize", "the resize", WHOLE_GROUP);
-  if (member.deleting) return retrying("stop", "its removal");
-  if (contested !== undefined) return `${contested} is claimed by two members`;
-  if (copies > 1) return `${copies} machines have its name`;
-  if (seen.absences.has(member.name)) return machine ? "its host is off" : "its machine is missing from the listing";
-  if (machine?.state === "failed") return `its machine has failed: ${machine.error?.message ?? "no reason given"}`;
-  if (!member.ran && member.joinedAt === undefined) return retrying("start", "its start");
-  if (machine?.state === "stopped" || machine?.state === "stopping") return `its machine is ${machine.state}`;
-  return node && (!member.nodePrepared || !node.providerId)
-    ? retrying("updateNode", "the update of its Node")
-    : undefined;
+/** The gravest of the things that kubellows cannot do, or has stopped doing. */
+function stallOf(group: MatchedGroup, seen: Observations): Obstacle | undefined {
+  if (seen.saveError !== undefined)
+    return { reason: "SaveFailing", message: `the state cannot be saved: ${seen.saveError}` };
+  if (isOngoing(group.record.outage)) {
+    const { lost, of } = lossesOf(group, seen);
+    return { reason: "Outage", message: `${lost} of ${of} members are missing or unready at once, so they are kept` };
+  }
+  if (seen.fullness >= 1) {
+    return { reason: "StateFull", message: "the state has outgrown its store: members can be removed, but none added" };
+  }
+  if (seen.stuckCall !== undefined) return { reason: "CallsFailing", message: seen.stuckCall };
+  const obstacle = seen.config.repair && obstacleToRepair(group, seen);
+  const matters = obstacle !== undefined && (seen.nodesWereListed || seen.nodes?.health.state !== "unsynced");
+  if (matters && (!group.record.breaker || group.members.some((matched) => isUnwell(matched, seen)))) {
+    return { reason: "RepairSuspended", message: `nothing is repaired: ${obstacle}` };
+  }
+  return undefined;
 }

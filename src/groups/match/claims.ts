@@ -1,5 +1,5 @@
 import type { NodeRecord } from "../../cluster/types.js";
-import type { Member, NodeRef } from "../../state/group-record.js";
+import type { NodeRef } from "../../state/group-record.js";
 
 // A claim names something that only one member may have, in any group. Its text is shown when two do.
 
@@ -7,26 +7,22 @@ export const nodeClaim = ({ name }: NodeRef): string => `Node ${name}`;
 export const machineClaim = (name: string): string => `host ${name}`;
 export const idClaim = (id: string): string => `provider id ${id}`;
 /** The lingering Node of a removed machine. */
-export const retiredClaim = ({ uid }: NodeRef): string => `retired ${uid}`;
+export const retiredClaim = ({ uid }: Pick<NodeRef, "uid">): string => `retired ${uid}`;
 
-// A pass surveys every member, and making and hashing these strings afresh would be most of its time.
-const knownClaims = new WeakMap<Member, { listedId?: string; node?: NodeRecord; claims: readonly string[] }>();
+// A pass matches every member, and making and hashing these strings afresh would be most of its time.
+const knownClaims = new WeakMap<object, { id?: string; claims: readonly string[] }>();
 
-export function claimsOfMember(
-  member: Member,
-  listedId: string | undefined,
-  node: NodeRecord | undefined,
-): readonly string[] {
-  const known = knownClaims.get(member);
-  if (known && known.listedId === listedId && known.node === node) return known.claims;
-  const claims = claimsOf([...(member.ids ?? []), listedId], node);
-  knownClaims.set(member, { listedId, node, claims });
+/**
+ * A Node and one id: the Node's own, or else `otherId`. Ids that a member had earlier are not claimed, so that one wrong
+ * listing leaves nothing behind. `holder` is any object that lasts as long as the answer is likely to.
+ */
+export function claimsOf(holder: object, node: NodeRecord | undefined, otherId: string | undefined): readonly string[] {
+  const id = node?.providerId || otherId;
+  const known = knownClaims.get(node ?? holder);
+  if (known && known.id === id) return known.claims;
+  const claims = [...(node ? [nodeClaim(node)] : []), ...(id ? [idClaim(id)] : [])];
+  knownClaims.set(node ?? holder, { id, claims });
   return claims;
-}
-
-export function claimsOf(ids: readonly (string | undefined)[], node: NodeRecord | undefined): string[] {
-  const claims = [...new Set([...ids, node?.providerId])].flatMap((id) => (id ? [idClaim(id)] : []));
-  return node ? [nodeClaim(node), ...claims] : claims;
 }
 
 /** Every claim that is made, and those that are made more than once. */

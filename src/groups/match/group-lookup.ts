@@ -1,3 +1,4 @@
+import { holdsClaims } from "../model/member.js";
 import { KeyIndex } from "./key-index.js";
 import { findMember, type MemberLookup } from "./member-lookup.js";
 import type { NodeIdentity } from "../types.js";
@@ -11,7 +12,7 @@ export class GroupLookup {
   readonly #nodeNames = new KeyIndex();
   readonly #goneIds = new KeyIndex();
 
-  /** `keepsGone` is false for a pool, where the Node of a host that is off belongs to no group. */
+  /** `keepsGone` is false where a Node outlasts its member, and then belongs to no group. */
   publish(groupId: string, lookup: MemberLookup, keepsGone: boolean): void {
     this.#lookups.set(groupId, lookup);
     this.#ids.publish(groupId, lookup.byId);
@@ -30,7 +31,7 @@ export class GroupLookup {
     const isMemberOf = (groupId: string): boolean => {
       const lookup = this.#lookups.get(groupId);
       const found = lookup && findMember(lookup, node);
-      return typeof found === "object" && (byId.length === 0 || !found.member.deleting);
+      return typeof found === "object" && (byId.length === 0 || holdsClaims(found.member));
     };
     const found = (byId.length > 0 ? byId : this.#nodeNames.holders(node.name)).find(isMemberOf);
     // The autoscaler's cache lists a removed instance for up to two minutes more.

@@ -1,5 +1,6 @@
-import { hasComeUp, isForeign, placeholderId } from "../model/member.js";
+import { isForeign, isLeaving, placeholderId } from "../model/member.js";
 import type { MatchedMember, MatchedGroup } from "./match-group.js";
+import type { MatchRules } from "./rules.js";
 import type { NodeIdentity } from "../types.js";
 import type { Observations } from "../model/observations.js";
 
@@ -11,19 +12,24 @@ export interface MemberLookup {
   readonly goneNodeNames: ReadonlySet<string>;
 }
 
-export function memberLookupOf({ record, rules, members }: MatchedGroup, seen: Observations): MemberLookup {
+export function memberLookupOf({ record, members }: MatchedGroup, rules: MatchRules, seen: Observations): MemberLookup {
   const byId = new Map<string, MatchedMember>();
   const byNodeName = new Map<string, MatchedMember>();
   const enter = (entries: Map<string, MatchedMember>, key: string, matched: MatchedMember): void => {
     // Where a backend has reused an id, it now means the member that stays.
-    if (!matched.member.deleting || !entries.has(key)) entries.set(key, matched);
+    if (!isLeaving(matched.member) || !entries.has(key)) entries.set(key, matched);
   };
+  // An id that one member had earlier, and another has now, means the latter.
+  for (const matched of members) {
+    const { ids = [] } = matched.member;
+    if (ids.length > 1) for (const id of ids) enter(byId, id, matched);
+  }
   for (const matched of members) {
     const { member, machine } = matched;
     enter(byId, placeholderId(seen, member.name), matched);
-    for (const id of member.ids ?? []) enter(byId, id, matched);
-    // While a host boots, its Node belongs to no group.
-    if (isForeign(member) || (rules.reusesMachines && !hasComeUp(member, seen))) continue;
+    const id = member.ids?.at(-1);
+    if (id !== undefined) enter(byId, id, matched);
+    if (isForeign(member) || !rules.answersForMachine(member, seen)) continue;
     const nodeName = member.node?.name ?? machine?.nodeName ?? member.machineName;
     if (nodeName !== undefined) enter(byNodeName, nodeName, matched);
   }
@@ -42,7 +48,7 @@ export function findMember(
 ): MatchedMember | "gone" | "ambiguous" | undefined {
   const byId = lookup.byId.get(providerId);
   const byName = lookup.byNodeName.get(name);
-  if (byId && byName) return byId === byName ? byId : byName.member.deleting ? "gone" : "ambiguous";
+  if (byId && byName) return byId === byName ? byId : isLeaving(byName.member) ? "gone" : "ambiguous";
   // The Node of a removed machine, whose id the backend has given to a new one.
   if (byId) return lookup.goneNodeNames.has(name) ? "gone" : byId;
   if (lookup.goneIds.has(providerId)) return "gone";

@@ -8,9 +8,18 @@ export type MemberChange =
 
 /** The members that were added, changed or removed between two records. */
 export function memberChanges(earlier: GroupRecord, later: GroupRecord): MemberChange[] {
-  const remaining = new Map(earlier.members.map((member) => [member.name, member]));
+  if (earlier.members === later.members) return [];
   const changes: MemberChange[] = [];
+  // Members keep their order, so most need no look-up.
+  let common = 0;
   for (const after of later.members) {
+    const before = earlier.members[common];
+    if (before?.name !== after.name) break;
+    if (before !== after) changes.push({ before, after });
+    common++;
+  }
+  const remaining = new Map(earlier.members.slice(common).map((member) => [member.name, member]));
+  for (const after of later.members.slice(common)) {
     const before = remaining.get(after.name);
     remaining.delete(after.name);
     if (before !== after) changes.push({ before, after });

@@ -35,7 +35,16 @@ function group(
   if (node) cluster.register(machine.name, { ...config.template, ...node });
   const listing = { machines: [machine] };
   const stored = { kind, members, tombstones: [] };
-  const preview = previewOf({ owner: "prod", config, kind, stored, listing, nodes: cluster.link().nodes, now: NOW });
+  const preview = previewOf({
+    owner: "prod",
+    identity: { name: "lab", use: "module", digest: "1" },
+    config,
+    kind,
+    stored,
+    listing,
+    nodes: cluster.link().nodes,
+    now: NOW,
+  });
   return { config, kind, listing: { value: listing }, preview };
 }
 

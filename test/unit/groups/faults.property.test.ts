@@ -258,6 +258,7 @@ class Trial {
     expect(new Set(staying.map(({ instanceId }) => instanceId)).size).toBe(staying.length);
     const stayingNames = staying.map(({ name }) => name);
     for (const name of this.#promised) if (!this.#named.has(name)) expect(stayingNames).toContain(name);
+    for (const { type, member } of lab.events) if (type === "RemovalCancelled") this.#removed.delete(member!);
     for (const name of this.#removed) expect(stayingNames).not.toContain(name);
     for (const member of members) {
       expect(lab.groupOf(member.instanceId)).toBe("workers");

@@ -82,15 +82,11 @@ test("a change that was saved after the lead was lost is not acknowledged", asyn
   expect(lab.cloud.callsOf("create")).toEqual([]);
 });
 
-test("a pass that falls due during a save leaves a gap for the reply", async () => {
+test("a change is answered before its first call goes out, which needs no pass", async () => {
   const lab = await startLab({ linked: true });
-  lab.interceptSave = (apply) => sleep(lab.clock, SECOND).then(apply);
-  const answered = lab.increase(1);
-  lab.cluster.setStale(false);
-  await lab.pass(SECOND);
-  await answered;
+  await lab.increase(1);
   expect(lab.cloud.callsOf("create")).toEqual([]);
-  await lab.pass(100);
+  await lab.pass(0);
   expect(lab.cloud.callsOf("create")).toHaveLength(1);
 });
 

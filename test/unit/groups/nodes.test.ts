@@ -63,8 +63,8 @@ describe("two members that claim one Node", () => {
     const lab = await startLab({ linked: true, groups: [{}, { id: "other" }] });
     await lab.grow(1);
     await lab.grow(1, secondGroup);
-    lab.cluster.register("clone", { systemUuid: "same", ready: "False" });
-    for (const machine of lab.cloud.machines) machine.listed = { systemUuid: "same" };
+    lab.cluster.register("clone", { ready: "False" });
+    for (const machine of lab.cloud.machines) machine.listed = { nodeName: "clone" };
     await lab.pass(30 * MINUTE);
     const members = [...lab.members, ...lab.view("other").members];
     expect(members.map(({ phase, trouble }) => [phase, trouble])).toEqual(
@@ -88,7 +88,9 @@ describe("joining", () => {
   test("gives the Node the template's labels and taints once, even if its state is lost", async () => {
     const taint = { key: "dedicated", value: "batch", effect: "NoSchedule" };
     const labels = { "node-role.kubernetes.io/worker": "", "kubernetes.io/arch": "amd64" };
-    const lab = await linkedLab({ template: { capacity: {}, allocatable: {}, labels, taints: [taint] } });
+    const lab = await linkedLab({
+      template: { capacity: {}, allocatable: {}, labels, taints: [taint], startupTaints: [] },
+    });
     const [{ name }] = await lab.grow(1);
     lab.cluster.register(name, { labels: { "kubernetes.io/arch": "arm64" } });
     await lab.pass(MINUTE);

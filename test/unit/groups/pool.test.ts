@@ -8,7 +8,7 @@ const TAINT = "ToBeDeletedByClusterAutoscaler";
 function poolLab(options: LabOptions = {}) {
   const lab = new Lab({ kind: "pool", linked: true, ...options });
   for (const { name } of lab.cloud.addHosts("a", "b", "c")) {
-    lab.cluster.register(name, { providerId: `k3s://${name}`, ready: "Unknown", unschedulable: true });
+    lab.cluster.register(name, { providerId: `k3s://${name}`, ready: "Unknown" });
   }
   return lab;
 }
@@ -45,7 +45,9 @@ describe("hosts that are off", () => {
 
 describe("a host that is switched on", () => {
   test("is a placeholder until its Node is Ready, then takes its id and loses the taint and the cordon", async () => {
-    const lab = await poolLab().start();
+    const lab = poolLab();
+    lab.cluster.change("a", { unschedulable: true, taints: [{ key: TAINT, effect: "NoSchedule" }] });
+    await lab.start();
     const [booting] = await lab.grow(1);
     expect(booting.instanceId).toBe(`kubellows://test/workers/${booting.name}`);
     expect([lab.groupOf("k3s://a", "a"), taintsOf(lab, "a")]).toEqual([undefined, [TAINT]]);
@@ -122,7 +124,7 @@ describe("a host that is switched on", () => {
   test("by a person is adopted once it has joined, and keeps an operator's cordon", async () => {
     const lab = poolLab();
     lab.cloud.get("b").startedAt = 0;
-    lab.cluster.change("b", { ready: "True" });
+    lab.cluster.change("b", { ready: "True", unschedulable: true });
     await lab.start();
     await lab.pass(MINUTE);
     expect(lab.members).toMatchObject([{ machineName: "b", instanceId: "k3s://b", phase: "joined" }]);

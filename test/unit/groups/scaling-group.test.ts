@@ -79,6 +79,8 @@ test("a size that is changed from outside is accepted, up and down", async () =>
   await lab.pass(MINUTE);
   expect([lab.view().targetSize, lab.cloud.live().length]).toEqual([4, 2]);
   Object.assign(lab.cloud, { desiredSize: 1, machines: lab.cloud.machines.slice(0, 1) });
+  await lab.pass(MINUTE);
+  expect(lab.view().targetSize).toBe(4);
   await lab.pass(2 * MINUTE);
   expect([lab.view().targetSize, resizes(lab)]).toEqual([1, [1]]);
 });

@@ -77,7 +77,7 @@ describe("records", () => {
     ["has a field of the wrong type", stored.replace('"ran":true', '"ran":1'), "members[0].ran"],
     ["has one changed character", stored.replace("vm-0042", "vm-0043"), "checksum"],
     ["has lost a member", stored.replace(/,\{"name":"[^"]*p8d2zt"[^}]*\}/, ""), "checksum"],
-    ["is from a newer version", '{"version":2,"shape":"unknown"}', "newer version"],
+    ["is from a newer version", '{"version":3,"shape":"unknown"}', "newer version"],
     ["is another cluster's", stored.replace('"owner":"prod"', '"owner":"staging"'), 'the cluster "staging"'],
     ["is another group's", stored.replace('"group":"workers"', '"group":"gpu"'), 'the group "gpu"'],
   ])("a file that %s is named and never overwritten", async (_, text, cause) => {

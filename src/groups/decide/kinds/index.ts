@@ -1,4 +1,5 @@
 import type { DriverKind } from "../../../drivers/contract.js";
+import type { MatchedGroup } from "../../match/match-group.js";
 import { machinesRules } from "./machines.js";
 import { poolRules } from "./pool.js";
 import type { KindRules } from "./rules.js";
@@ -9,3 +10,7 @@ export const RULES: Readonly<Record<DriverKind, KindRules>> = {
   pool: poolRules,
   "scaling-group": scalingGroupRules,
 };
+
+export function rulesOf({ record }: MatchedGroup): KindRules {
+  return RULES[record.kind];
+}

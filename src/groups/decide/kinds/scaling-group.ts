@@ -3,9 +3,17 @@ import type { GroupRecord, Member } from "../../../state/group-record.js";
 import { WHOLE_GROUP, type Action } from "../../model/actions.js";
 import { withChanges, sameOr } from "../../model/with-changes.js";
 import { definiteFailureOf } from "../../model/attempts.js";
-import { failureOf, newMembers, tombstoneOf } from "../../model/member.js";
+import { countsTowardsTarget, failureOf, isLeaving, newMembers, tombstoneOf } from "../../model/member.js";
 import type { Stray, MatchedGroup } from "../../match/match-group.js";
-import { listedSince, nodesAreFresh, type TimedListing, type Observations } from "../../model/observations.js";
+import {
+  currentListing,
+  isLongAbsent,
+  listedSince,
+  nodesAreFresh,
+  type Observations,
+} from "../../model/observations.js";
+import { stampOf } from "../../model/revision.js";
+import type { TimedListing } from "../../model/timed-listing.js";
 import { machinesRules } from "./machines.js";
 import type { KindRules } from "./rules.js";
 
@@ -19,7 +27,22 @@ const FAILED_DELETES_TO_WAIT_FOR = 4;
  */
 export const scalingGroupRules: KindRules = {
   ...machinesRules,
-  add: (count, record, seen) => ({
+  step: {
+    update: syncWithBackend,
+    plan: planResize,
+    expectsChange: ({ record }) => record.resizePending === true,
+    cause: "Backend",
+  },
+  // A delete and an absolute resize that overlapped could lower the size twice, or not at all.
+  holdBack(actions, { attempts, now }) {
+    if (attempts.isBusy(WHOLE_GROUP)) return actions.filter(({ operation }) => operation !== "stop");
+    const deletesFirst = actions.some(
+      ({ operation, subject }) => operation === "stop" && now >= (attempts.last("stop", subject)?.retryAt ?? 0),
+    );
+    return deletesFirst ? actions.filter(({ operation }) => operation !== "resize") : actions;
+  },
+
+  add: (count, { record }, seen) => ({
     ...record,
     members: [...record.members, ...newMembers(count, record, seen)],
     resizePending: true,
@@ -27,43 +50,36 @@ export const scalingGroupRules: KindRules = {
   // Also for a member with a machine: if that is gone already, deleting it does not lower the desired size.
   afterRemoval: (record) => ({ ...record, resizePending: true }),
   sweepsAfter: () => false,
-
-  vanishGraceMs({ record }, seen) {
-    // A lowered desired size is a second witness that a missing machine is gone.
-    const listing = settledListing(record, seen);
-    const shrunk = listing && !record.resizePending && (listing.desiredSize ?? 0) < wantedSize(record, listing, seen);
-    return shrunk ? 0 : seen.config.vanishGraceMs;
-  },
-
-  syncWithBackend(group, seen) {
-    if (!seen.listing) return group.record;
-    const record = failRefused(bindArrivals(group, seen), seen);
-    const listing = settledListing(record, seen);
-    if (!listing) return record;
-    const agreed = record.resizePending ? confirmResize(record, listing, seen) : acceptSize(record, listing, seen);
-    const { error } = listing;
-    if (!error) return agreed;
-    return mapPlaceholders(agreed, (member) =>
-      member.accepted && !member.failure ? withChanges(member, { failure: failureOf(error) }) : member,
-    );
-  },
-
-  plan(shared, { record }, seen) {
-    // A delete and an absolute resize that overlapped could lower the size twice, or not at all.
-    if (seen.attempts.isBusy(WHOLE_GROUP)) return shared.filter(({ operation }) => operation !== "stop");
-    const listing = settledListing(record, seen);
-    const deletesFirst = shared.some(
-      ({ operation, subject }) =>
-        operation === "stop" && seen.now >= (seen.attempts.last("stop", subject)?.retryAt ?? 0),
-    );
-    if (!record.resizePending || !listing || deletesFirst) return shared;
-    const resize: Action = { operation: "resize", subject: WHOLE_GROUP, size: wantedSize(record, listing, seen) };
-    return [...shared, resize];
+  // An empty answer is what a backend in trouble gives too.
+  confirmsAbsence: (_matched, { listing }) =>
+    listing !== undefined && listing.machines.length > 0 && listing.desiredSize === listing.machines.length,
+  obstacleToResize(size, record, seen) {
+    const listing = currentListing(seen);
+    if (!listing) return "its machines cannot be listed";
+    return size < wantedSize(record, listing, seen) ? "more machines are wanted or live than that" : undefined;
   },
 };
 
+function syncWithBackend(group: MatchedGroup, seen: Observations): GroupRecord {
+  if (!seen.listing) return group.record;
+  const record = failRefused(bindArrivals(group, seen), seen);
+  const listing = settledListing(record, seen);
+  if (!listing) return record;
+  const agreed = record.resizePending ? confirmResize(record, listing, seen) : acceptSize(record, listing, seen);
+  const { error } = listing;
+  if (!error) return agreed;
+  return mapPlaceholders(agreed, (member) =>
+    member.accepted && !member.failure ? withChanges(member, { failure: failureOf(error) }) : member,
+  );
+}
+
+function planResize({ record }: MatchedGroup, seen: Observations): Action[] {
+  const listing = record.resizePending ? settledListing(record, seen) : undefined;
+  return listing ? [{ operation: "resize", subject: WHOLE_GROUP, size: wantedSize(record, listing, seen) }] : [];
+}
+
 function isPlaceholder(member: Member): boolean {
-  return member.machineName === undefined && !member.deleting;
+  return member.machineName === undefined && countsTowardsTarget(member);
 }
 
 /** Whether the desired size covers it, or is to. One that the backend refused is only listed until it is deleted. */
@@ -83,9 +99,9 @@ function mapPlaceholders(record: GroupRecord, change: (member: Member) => Member
 /** The listing, if it shows the effect of every call so far and is newer than the request that is pending. */
 function settledListing(record: GroupRecord, seen: Observations): TimedListing | undefined {
   const { attempts, listing } = seen;
-  if (attempts.runningDriverCalls() > 0 || !listedSince(seen, attempts.lastDriverCallAt)) return undefined;
-  const isInDoubt = ({ name, deleting }: Member): boolean => {
-    const failures = deleting ? (attempts.last("stop", name)?.failures ?? 0) : 0;
+  if (attempts.runningDriverCalls > 0 || !listedSince(seen, attempts.lastDriverCallAt)) return undefined;
+  const isInDoubt = (member: Member): boolean => {
+    const failures = isLeaving(member) ? (attempts.last("stop", member.name)?.failures ?? 0) : 0;
     return failures > 0 && failures <= FAILED_DELETES_TO_WAIT_FOR;
   };
   if (record.members.some(isInDoubt)) return undefined;
@@ -96,12 +112,12 @@ function settledListing(record: GroupRecord, seen: Observations): TimedListing |
 function wantedSize(record: GroupRecord, listing: TimedListing, seen: Observations): number {
   const byMachine = new Map(record.members.map((member) => [member.machineName, member]));
   const isDeleted = (member: Member | undefined): boolean =>
-    member?.deleting === true && seen.attempts.last("stop", member.name)?.result.status === "ok";
+    member !== undefined && isLeaving(member) && seen.attempts.last("stop", member.name)?.result.status === "ok";
   const live = listing.machines.filter((machine) => isLive(machine) && !isDeleted(byMachine.get(machine.name)));
-  const missing = record.members.filter(
-    ({ machineName, deleting }) =>
-      machineName !== undefined && !deleting && !listing.byName.get(machineName)?.some(isLive),
-  );
+  const missing = [
+    ...record.members.filter(countsTowardsTarget).map(({ machineName }) => machineName),
+    ...(record.strangers ?? []),
+  ].filter((name) => name !== undefined && !listing.byName.get(name)?.some(isLive));
   // A machine that no member has is the backend's replacement for a missing one, as far as the numbers go.
   const replacements = live.filter(({ name }) => !byMachine.has(name));
   return live.length + Math.max(missing.length - replacements.length, 0) + record.members.filter(fillsGap).length;
@@ -115,13 +131,16 @@ function bindArrivals({ record, strays }: MatchedGroup, seen: Observations): Gro
   const arrivals = strays.filter(({ machine }) => isLive(machine) && !machine.disabled && !known.has(machine.name));
   const asked = record.members.filter(({ name, machineName }) => !machineName && !seen.attempts.isUntried(name));
   const waiting = asked.filter(fillsGap).sort((a, b) => Number(Boolean(a.failure)) - Number(Boolean(b.failure)));
-  const cancelled = asked.filter(({ deleting }) => deleting);
+  const cancelled = asked.filter(isLeaving);
   const isIdle = ({ machine, node }: Stray): boolean =>
     !node && (nodesAreFresh(seen) || machine.state === "starting" || machine.state === "failed");
 
+  const stamp = stampOf(seen.config);
   const bound = new Map<Member, string>();
   const strayNames = new Set(strays.map(({ machine }) => machine.name));
-  const strangers = (record.strangers ?? []).filter((name) => strayNames.has(name));
+  // One listing that lacks a stranger is no reason to leave it out of a resize.
+  const isMissed = (name: string): boolean => seen.absences.has(name) && !isLongAbsent(name, seen);
+  const strangers = (record.strangers ?? []).filter((name) => strayNames.has(name) || isMissed(name));
   // Machines that may be at work get the first pick, since a cancelled placeholder takes its machine with it.
   for (const arrival of arrivals.sort((a, b) => Number(isIdle(a)) - Number(isIdle(b)))) {
     const member = waiting.shift() ?? (isIdle(arrival) ? cancelled.shift() : undefined);
@@ -130,7 +149,7 @@ function bindArrivals({ record, strays }: MatchedGroup, seen: Observations): Gro
   }
   const members = record.members.map((member) =>
     bound.has(member)
-      ? withChanges(member, { machineName: bound.get(member), accepted: true, failure: undefined })
+      ? withChanges(member, { machineName: bound.get(member), accepted: true, failure: undefined, stamp })
       : member,
   );
   return withChanges(record, {
@@ -158,16 +177,17 @@ function confirmResize(record: GroupRecord, listing: TimedListing, seen: Observa
   const accepted = mapPlaceholders(record, (member) =>
     fillsGap(member) ? withChanges(member, { accepted: true }) : member,
   );
-  const cancelled = accepted.members.filter(({ machineName, deleting }) => machineName === undefined && deleting);
+  const cancelled = accepted.members.filter((member) => member.machineName === undefined && isLeaving(member));
   return { ...toTombstones(cancelled, accepted, seen), resizePending: undefined };
 }
 
 /** Follows a desired size that was changed from outside. */
 function acceptSize(record: GroupRecord, listing: TimedListing, seen: Observations): GroupRecord {
   // Until a deleted machine has left the listing, the desired size may or may not count it.
-  if (record.members.some(({ deleting }) => deleting)) return record;
+  if (record.members.some(isLeaving)) return record;
   const gap = (listing.desiredSize ?? 0) - wantedSize(record, listing, seen);
-  if (gap === 0) return record;
+  // A lower size is believed no sooner than a missing machine is.
+  if (gap === 0 || (gap < 0 && listing.watchedMs - listing.sizeSince < seen.config.vanishGraceMs)) return record;
   if (gap < 0) return toTombstones(record.members.filter(fillsGap).slice(gap), record, seen);
   const added = newMembers(gap, record, seen).map((member) => withChanges(member, { accepted: true }));
   return { ...record, members: [...record.members, ...added] };
@@ -179,6 +199,6 @@ function toTombstones(placeholders: readonly Member[], record: GroupRecord, seen
   return {
     ...record,
     members: record.members.filter((member) => !buried.has(member)),
-    tombstones: [...record.tombstones, ...placeholders.map((member) => tombstoneOf(member, seen))],
+    tombstones: [...record.tombstones, ...placeholders.map((member) => tombstoneOf(member, seen.now))],
   };
 }

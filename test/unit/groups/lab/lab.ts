@@ -3,8 +3,8 @@ import type { DriverConfig } from "../../../../src/drivers/runtime/driver-config
 import type { DriverKind } from "../../../../src/drivers/contract.js";
 import { GuardedDriver } from "../../../../src/drivers/runtime/guarded-driver.js";
 import { Engine } from "../../../../src/groups/engine.js";
-import type { MemberView, NodeToDelete } from "../../../../src/groups/types.js";
-import type { StateStore } from "../../../../src/state/store.js";
+import type { GroupEvent, MemberView, NodeToDelete } from "../../../../src/groups/types.js";
+import { StateTooLargeError, type StateStore } from "../../../../src/state/store.js";
 import { Redactor } from "../../../../src/support/redactor.js";
 import { FakeClock } from "../../../support/fake-clock.js";
 import { groupConfig } from "../../../support/group-config.js";
@@ -20,6 +20,8 @@ export interface LabOptions {
   kind?: DriverKind;
   /** Whether the engine is given the cluster. */
   linked?: boolean;
+  /** Default: true, if it is linked. */
+  watchesPods?: boolean;
   groups?: Partial<GroupConfig>[];
   driver?: Partial<DriverConfig>;
 }
@@ -28,13 +30,17 @@ export interface LabOptions {
 export class Lab {
   readonly clock = new FakeClock();
   readonly cloud = new TestCloud(this.clock);
-  readonly cluster = new TestCluster();
+  readonly cluster = new TestCluster(this.clock);
   readonly stored = new Map<string, string>();
   readonly redactor = new Redactor();
   readonly logged = recordingLog(this.redactor);
+  readonly events: GroupEvent[] = [];
   engine!: Engine;
   saves = 0;
+  savedBytes = 0;
   leads = true;
+  /** The most that the store takes for a group. */
+  largestRecord = Infinity;
   /** Runs in place of a save. `apply` makes it take effect. */
   interceptSave: (apply: () => void) => unknown = (apply) => apply();
   #driver!: GuardedDriver;
@@ -60,13 +66,29 @@ export class Lab {
     const store = {
       load: (id) => guard(() => (this.stored.has(id) ? JSON.parse(this.stored.get(id)!) : undefined)),
       save: (id, record) =>
-        guard(() => this.interceptSave(() => void (this.saves++, this.stored.set(id, JSON.stringify(record))))),
+        guard(() => {
+          const text = JSON.stringify(record);
+          if (text.length > this.largestRecord) throw new StateTooLargeError("the state is too large");
+          return this.interceptSave(
+            () => void (this.saves++, (this.savedBytes += text.length), this.stored.set(id, text)),
+          );
+        }),
+      fullness: (id) => (this.stored.get(id)?.length ?? 0) / this.largestRecord,
     } as StateStore;
-    const { clock, redactor } = this;
+    const { redactor } = this;
+    // A process's monotonic clock begins at the wall time, right or wrong.
+    const skewMs = this.clock.wallStepMs;
+    const clock = {
+      now: () => this.clock.now() + skewMs,
+      wallTime: () => this.clock.wallTime(),
+      after: this.clock.after.bind(this.clock),
+    };
+    this.cluster.pods.skewMs = skewMs;
     const { log } = this.logged;
     const limits = { pollIntervalMs: 30 * SECOND, timeoutMs: 5 * MINUTE, concurrency: 10, listLagMs: 0 };
     const definition = this.cloud.driver(this.options.kind ?? "machines", guard);
-    const config = { name: "lab", use: "test", definition, options: {}, fingerprint: "", ...limits };
+    const identity = { name: "lab", use: "module", digest: "1" };
+    const config = { name: "lab", identity, use: "test", definition, options: {}, fingerprint: "", ...limits };
     this.#driver = new GuardedDriver({
       config: { ...config, ...this.options.driver },
       owner: "test",
@@ -74,9 +96,10 @@ export class Lab {
       clock,
       redactor,
     });
-    const cluster = this.options.linked ? this.cluster.link() : undefined;
+    const cluster = this.options.linked ? this.cluster.link(this.options.watchesPods, guard) : undefined;
     const mayAct = () => this.leads && !life.isOver;
     this.engine = new Engine({ owner: "test", store, cluster, clock, log, redactor, mayAct });
+    this.engine.onEvent((event) => this.events.push(event));
     this.configure(this.options.groups ?? [{}]);
     await this.clock.advance(100);
     return this;
@@ -85,6 +108,14 @@ export class Lab {
   kill() {
     this.#life.isOver = true;
     void this.engine?.stop();
+  }
+
+  /** Stops the process as SIGTERM does. */
+  async stop() {
+    let isStopped = false;
+    void this.engine.stop().then(() => (isStopped = true));
+    while (!isStopped && this.isRunning) await this.pass(100);
+    this.#life.isOver = true;
   }
 
   configure(groups: Partial<GroupConfig>[]) {

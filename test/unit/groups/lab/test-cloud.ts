@@ -12,6 +12,9 @@ export interface TrueMachine {
   /** Overrides what the listing says. */
   listed?: Partial<Machine>;
   hidden?: boolean;
+  address?: string;
+  /** The `image` of its group's `machine` when it was created or switched on. */
+  image?: string;
 }
 
 /** Runs in place of a call. `apply` makes the call take effect. */
@@ -30,6 +33,9 @@ export class TestCloud {
   doubles = false;
   /** Whether every group lists every machine. */
   isShared = false;
+  canRestart = true;
+  /** What a scaling group makes machines from. */
+  image?: string;
   desiredSize = 0;
   listingError?: MachineError;
   intercept: Intercept = (_operation, _subject, apply) => apply();
@@ -69,7 +75,8 @@ export class TestCloud {
 
   /** What a scaling group does by itself. */
   fill() {
-    while (this.machines.length < Math.min(this.desiredSize, this.quota)) this.add(`vm-${this.#ids + 1}`);
+    while (this.machines.length < Math.min(this.desiredSize, this.quota))
+      this.add(`vm-${this.#ids + 1}`, { image: this.image });
   }
 
   /** `guard` wraps every call, outside `intercept`. */
@@ -81,11 +88,19 @@ export class TestCloud {
       });
     const backend = {
       list: ({ group }) => call("list", group.id, () => this.#list(kind, group.id)),
-      create: ({ name, userData }, { group }) => call("create", name, () => this.#create(name, group.id), userData),
+      create: ({ name, userData, address }, { group }) =>
+        call(
+          "create",
+          name,
+          () => this.#create(name, { group: group.id, image: group.machine.image, address: address?.ip }),
+          userData,
+        ),
       delete: ({ name }) => call("delete", name, () => this.#delete(kind, name)),
-      powerOn: ({ name }) => call("powerOn", name, () => this.#powerOn(this.get(name))),
+      powerOn: ({ name }, { group }) => call("powerOn", name, () => this.#powerOn(this.get(name), group.machine.image)),
       powerOff: ({ name }) => call("powerOff", name, () => this.#powerOff(this.get(name))),
-      resize: (size) => call("resize", String(size), () => this.#resize(size)),
+      resize: (size, { group }) =>
+        call("resize", String(size), () => ((this.image = group.machine.image), this.#resize(size))),
+      restart: this.canRestart ? ({ name }) => call("restart", name, () => this.#restart(this.get(name))) : undefined,
     };
     return { kind, open: () => backend } as Driver;
   }
@@ -103,15 +118,16 @@ export class TestCloud {
         id: machine.id,
         state: isRecent(machine) ? "stopped" : this.stateOf(machine),
         providerId: `test://${machine.id}`,
+        addresses: machine.address === undefined ? undefined : [machine.address],
         ...machine.listed,
       }));
     return kind === "scaling-group" ? { desiredSize: this.desiredSize, machines, error: this.listingError } : machines;
   }
 
-  #create(name: string, group: string) {
+  #create(name: string, fields: Partial<TrueMachine>) {
     const existing = this.doubles ? undefined : this.machines.find((machine) => machine.name === name);
     if (!existing && this.machines.length >= this.quota) throw new DriverError("out-of-capacity", "the quota is used");
-    return { id: (existing ?? this.add(name, { group })).id };
+    return { id: (existing ?? this.add(name, fields)).id };
   }
 
   #delete(kind: DriverKind, name: string) {
@@ -121,8 +137,13 @@ export class TestCloud {
     if (kind === "scaling-group") this.desiredSize -= doomed.length;
   }
 
-  #powerOn(host: TrueMachine) {
-    if (host.startedAt === undefined) Object.assign(host, { startedAt: this.clock.now(), boots: host.boots + 1 });
+  #restart(machine: TrueMachine) {
+    Object.assign(machine, { startedAt: this.clock.now(), boots: machine.boots + 1 });
+  }
+
+  #powerOn(host: TrueMachine, image: string | undefined) {
+    if (host.startedAt === undefined)
+      Object.assign(host, { startedAt: this.clock.now(), boots: host.boots + 1, image });
   }
 
   #powerOff(host: TrueMachine) {

@@ -1,0 +1,74 @@
+import type { Member } from "../../../state/group-record.js";
+import type { MatchedMember } from "../../match/match-group.js";
+import { answerOf, definiteFailureOf } from "../../model/attempts.js";
+import { awaitsStart, hasRun, isComing, isForeign } from "../../model/member.js";
+import { listedSince, type Observations } from "../../model/observations.js";
+import { legacyStampOf, stampOf } from "../../model/revision.js";
+import { withChanges } from "../../model/with-changes.js";
+import { mapMembers, planEach, type Step } from "../step.js";
+
+/** Creates each member's machine or switches it on, and notes what it was made from and how it is. */
+export const launch: Step = {
+  learn: (group, seen) =>
+    mapMembers(group, (matched) => withStamp(withMachine(withStart(matched.member, seen), matched), seen)),
+
+  // A member is stamped with the configuration that its create will use, not with the one that it was asked under.
+  update(group, seen) {
+    const changes = { stamp: stampOf(seen.config), revision: seen.config.legacyRevision };
+    return mapMembers(group, (matched) =>
+      needsStart(matched, seen) &&
+      !seen.attempts.isBusy(matched.member.name) &&
+      (!matched.machine || seen.attempts.isUntried(matched.member.name))
+        ? withChanges(matched.member, changes)
+        : matched.member,
+    );
+  },
+
+  plan: ({ members }, seen) =>
+    planEach(members, (matched) => {
+      const { name, machineName, machineId, address, holdsToken } = matched.member;
+      if (machineName === undefined || !needsStart(matched, seen)) return undefined;
+      const { addresses, userData } = seen.config;
+      if ((addresses && address === undefined) || (userData?.usesJoinToken && !holdsToken)) return undefined;
+      return { operation: "start", subject: name, machine: { name: machineName, id: machineId }, address };
+    }),
+
+  expectsChange: ({ record }, seen) => record.members.some((member) => !member.ran && isComing(member, seen)),
+};
+
+/** Whether its create has never gone out, or a listing shows that the last one did not finish. */
+function needsStart({ member, machine, contested }: MatchedMember, seen: Observations): boolean {
+  if (!awaitsStart(member) || contested !== undefined) return false;
+  // A machine that is listed as stopped is a host to switch on, or a create that was cut short before its last step.
+  if (machine ? machine.state !== "stopped" : member.machineState !== undefined) return false;
+  const lastTriedAt = seen.attempts.last("start", member.name)?.endedAt ?? seen.loadedAt;
+  return seen.attempts.isUntried(member.name) || listedSince(seen, lastTriedAt);
+}
+
+function withStart(member: Member, seen: Observations): Member {
+  const attempt = member.accepted ? undefined : seen.attempts.last("start", member.name);
+  if (attempt?.result.status === "ok") {
+    return withChanges(member, { accepted: true, machineId: member.machineId ?? answerOf(attempt)?.machineId });
+  }
+  const failure = definiteFailureOf(attempt);
+  if (!failure || hasRun(member) || isForeign(member)) return member;
+  // A conflict outranks an earlier failure, because it forbids the delete.
+  return member.failure && failure.code !== "conflict" ? member : withChanges(member, { failure });
+}
+
+function withMachine(member: Member, { machine }: MatchedMember): Member {
+  if (!machine || isForeign(member)) return member;
+  if (machine.state === "unknown") return withChanges(member, { machineState: member.machineState ?? "unknown" });
+  return withChanges(member, {
+    machineState: machine.state,
+    machineId: machine.id ?? member.machineId,
+    ran: machine.state === "running" ? true : member.ran,
+  });
+}
+
+/** A member that an earlier release found up to date is so by today's hash too. */
+function withStamp(member: Member, { config }: Observations): Member {
+  const stamp = member.stamp ?? (member.revision === undefined ? undefined : legacyStampOf(member.revision));
+  if (!stamp?.startsWith("1:")) return member;
+  return withChanges(member, { stamp: stamp === legacyStampOf(config.legacyRevision) ? stampOf(config) : stamp });
+}

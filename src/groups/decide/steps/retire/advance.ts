@@ -1,0 +1,133 @@
+import type { GroupRecord, Member, Retirement } from "../../../../state/group-record.js";
+import { memberNamed, type MatchedGroup } from "../../../match/match-group.js";
+import { isOngoing } from "../../../model/episode.js";
+import { isLeaving } from "../../../model/member.js";
+import { nodesAreFresh, type Observations } from "../../../model/observations.js";
+import { isOutdated } from "../../../model/revision.js";
+import { sameOr, withChanges } from "../../../model/with-changes.js";
+import { rulesOf } from "../../kinds/index.js";
+import { oncePerPass, planEach, soonest, type Step } from "../../step.js";
+import { drainingTurn } from "./drain.js";
+import { reasonToCallOff } from "./due.js";
+import { withOutcomes } from "./halt.js";
+import { obstacleToRepair } from "./health.js";
+import { restartTurn } from "./restart.js";
+import { soakingTurn } from "./soak.js";
+import { launchingTurn, successorFailed, unreadinessOf } from "./successor.js";
+import { deadlineOf, toStep, undo, type Case, type Turn } from "./turn.js";
+
+// How long a successor whose drain was undone waits for another member to take it over.
+const SPARE_MS = 30_000;
+
+/** Takes each retirement that has begun one step further. */
+export const advance: Step = {
+  cause: "Replacement",
+  update: applyTurns,
+  plan: (group, seen) => planEach([...turnsOf(group, seen).values()], ({ action, next }) => !next && action),
+  wakeAt: (group, seen) => {
+    const turns = [...turnsOf(group, seen).values()];
+    // A turn that is due already was brought about by a later step of this pass.
+    return turns.some(({ next }) => next)
+      ? seen.now + 1
+      : soonest(
+          seen,
+          turns.map(({ wakeAt }) => wakeAt),
+        );
+  },
+  expectsChange: ({ record }) => record.retirements?.some(({ step }) => step === "stopping") === true,
+};
+
+export const turnsOf = oncePerPass((group, seen): ReadonlyMap<Retirement, Turn> => {
+  const { retirements = [] } = group.record;
+  return new Map(
+    retirements.map((retirement) => {
+      const [old, successor] = [memberNamed(group, retirement.member), memberNamed(group, retirement.successor)];
+      return [retirement, turnOf({ retirement, old, successor, group, seen })];
+    }),
+  );
+});
+
+function applyTurns(group: MatchedGroup, seen: Observations): GroupRecord {
+  const { record } = group;
+  if (!record.retirements) return record;
+  const turns = turnsOf(group, seen);
+  const changes = new Map<string, Member>();
+  for (const { changed } of turns.values()) if (changed) changes.set(changed.name, changed);
+  const retirements = record.retirements.flatMap((retirement) => turns.get(retirement)?.next ?? [retirement]);
+  const next = withChanges(record, {
+    retirements: retirements.length > 0 ? sameOr(record.retirements, retirements) : undefined,
+    members: changes.size > 0 ? record.members.map((member) => changes.get(member.name) ?? member) : record.members,
+  });
+  const removes = [...changes.values()].some(isLeaving);
+  return withOutcomes(removes ? rulesOf(group).afterRemoval(next) : next, turns, group, seen);
+}
+
+function turnOf(current: Case): Turn {
+  const { retirement, old, group, seen } = current;
+  const { way, step } = retirement;
+  if (seen.config.paused) return { message: "the group is paused", isBlocked: true };
+  if (!seen.nodes) return { next: [] };
+  if (!nodesAreFresh(seen)) return { message: "the Node watch is not fresh", isBlocked: true };
+  if (way === "restart") return restartTurn(current);
+
+  const isRefilling = way === "in-place" && (step === "launching" || step === "soaking");
+  if (isRefilling)
+    return isHalted(current) && retirement.successor === undefined ? { next: [] } : withSuccessorTurn(current);
+  // It makes no difference who deleted it, except that the autoscaler wants no successor.
+  if (!old) return way === "in-place" && step === "deleting" ? toStep(current, "launching") : { next: [] };
+  if (isLeaving(old.member)) return way === "in-place" && step !== "deleting" ? { next: [] } : {};
+  // The gate has found pods on it.
+  if (step === "deleting") return toStep(current, "draining");
+  // Until the machines have been listed, a Node may be missing only because nothing links it to its member.
+  if (!seen.listing) return {};
+
+  if (reasonToCallOff(retirement, old, group, seen) !== undefined || isHalted(current))
+    return { next: undo(current, "draining") };
+  const obstacle = obstacleTo(current);
+  if (obstacle !== undefined) return { message: obstacle, isBlocked: true };
+  if (step === "spare") {
+    const wakeAt = Math.max(retirement.since + SPARE_MS, old.member.postponed?.until ?? 0);
+    const blocker = old.member.postponed?.message;
+    return seen.now >= wakeAt
+      ? toStep(current, "draining")
+      : { message: blocker ?? "it is spare", isBlocked: blocker !== undefined, wakeAt };
+  }
+  return way === "surge" ? withSuccessorTurn(current) : drainingTurn(current, old);
+}
+
+function withSuccessorTurn(current: Case): Turn {
+  const { retirement, old, successor, seen } = current;
+  const isSurge = retirement.way === "surge";
+  if (retirement.step === "launching") {
+    // The configuration has moved on, so the pods would only have to move again.
+    const isStale = isSurge && successor && isOutdated(successor.member.stamp, seen.config);
+    return isStale ? { next: undo(current, "draining") } : launchingTurn(current);
+  }
+  if (!successor || isLeaving(successor.member)) return { next: undo(current, "draining") };
+  const unreadiness = unreadinessOf(successor, seen);
+  if (unreadiness === undefined)
+    return retirement.step === "draining" && old ? drainingTurn(current, old) : soakingTurn(current);
+  // Its pods may be down with it, so the old Node is not kept from them for long.
+  const wakeAt = deadlineOf(retirement.progress?.at ?? retirement.since, seen.config.provisionTimeoutMs, seen);
+  return seen.now >= wakeAt
+    ? successorFailed(current, { message: unreadiness })
+    : { message: unreadiness, isBlocked: true, wakeAt };
+}
+
+/** A repair goes on in a halt, since a broken member is of no use either. */
+function isHalted({ retirement: { way, reason }, group }: Case): boolean {
+  return (
+    group.record.rollout?.halted !== undefined && reason !== "Unhealthy" && (way === "surge" || way === "in-place")
+  );
+}
+
+/** Why a retirement that has begun stands still. */
+export function obstacleTo({
+  retirement: { way, reason },
+  group,
+  seen,
+}: Pick<Case, "retirement" | "group" | "seen">): string | undefined {
+  if (way === "roll-back" || reason === "Requested") return undefined;
+  if (reason === "Unhealthy") return obstacleToRepair(group, seen);
+  return isOngoing(group.record.outage) ? "most of the group is missing or unready" : undefined;
+}

@@ -1,0 +1,131 @@
+import type { RetireReason, Retirement } from "../../../../state/group-record.js";
+import { memberNamed, type MatchedGroup, type MatchedMember } from "../../../match/match-group.js";
+import { countsTowardsTarget, hasJoined, isComing } from "../../../model/member.js";
+import { isReady } from "../../../model/node.js";
+import { currentListing, nodesAreFresh, type Observations } from "../../../model/observations.js";
+import { countOf, extraMembersOf, successorsOf, takesSurge } from "../../../model/retirement.js";
+import { isOutdated } from "../../../model/revision.js";
+import type { Obstacle } from "../../../types.js";
+import { limitsOf } from "../../limits.js";
+import { obstacleToRepair } from "./health.js";
+
+// The autoscaler stops using a group when over 3, and over 45%, of its nodes are missing and it did not ask for them.
+const BOOTING_ALWAYS_ALLOWED = 3;
+const BOOTING_PER_READY = 0.8;
+
+export type Slot = Pick<Retirement, "way" | "successor">;
+
+/** How many retirements may begin in one pass, and in which way. Each `take` uses up what it gives. */
+export class Budget {
+  readonly #free: { surge: number; inPlace: number; remove: number; repair: number; room: number; booting: number };
+  readonly #spares: string[];
+  readonly #maySurge: boolean;
+  readonly #mayGoInPlace: boolean;
+  readonly #isGrowing: boolean;
+  readonly #obstacles = new Map<string, Obstacle | undefined>();
+
+  constructor(
+    private readonly group: MatchedGroup,
+    private readonly seen: Observations,
+  ) {
+    const { record, members } = group;
+    const { retirements = [], rollout } = record;
+    const { replace } = seen.config;
+    const { target, room } = limitsOf(group, seen);
+    const size = target - extraMembersOf(group);
+    const maxSurge = countOf(replace.maxSurge, size, Math.ceil);
+    const maxUnavailable = Math.max(countOf(replace.maxUnavailable, size, Math.floor), maxSurge === 0 ? 1 : 0);
+    const count = (holds: (retirement: Retirement) => boolean): number => retirements.filter(holds).length;
+    const unlaunched = count(({ step, successor }) => step === "launching" && successor === undefined);
+    const ready = members.filter(({ node }) => isReady(node)).length;
+    this.#free = {
+      surge: maxSurge - count(takesSurge),
+      inPlace: maxUnavailable - count(({ way }) => way === "in-place"),
+      remove: Math.max(maxSurge, maxUnavailable) - count(({ way }) => way === "remove"),
+      repair: 1 - count(({ reason, way }) => reason === "Unhealthy" && way !== "roll-back"),
+      room: room - unlaunched,
+      booting:
+        Math.max(BOOTING_ALWAYS_ALLOWED, Math.floor(ready * BOOTING_PER_READY)) -
+        count(({ step }) => step === "launching"),
+    };
+    this.#mayGoInPlace = maxUnavailable > 0;
+    this.#maySurge = maxSurge > 0 && seen.now >= (rollout?.fullUntil ?? 0);
+    this.#spares = retirements
+      .filter(({ step, member }) => step === "spare" && this.#isFit(memberNamed(group, member)))
+      .map(({ member }) => member);
+    const successors = successorsOf(record);
+    this.#isGrowing = members.some(({ member }) => isComing(member, seen) && !successors.has(member.name));
+  }
+
+  /** What keeps every retirement of that reason from beginning. */
+  obstacleTo(reason: RetireReason, isRemoval: boolean): Obstacle | undefined {
+    const key = isRemoval ? "" : reason;
+    if (!this.#obstacles.has(key)) this.#obstacles.set(key, this.#findObstacle(reason, isRemoval));
+    return this.#obstacles.get(key);
+  }
+
+  takeRepair(): boolean {
+    return this.#free.repair-- > 0;
+  }
+
+  /** Undefined if it has only to wait its turn. */
+  take(reason: RetireReason, isRemoval: boolean, { node }: MatchedMember): Slot | Obstacle | undefined {
+    const free = this.#free;
+    if (isRemoval) return free.remove-- > 0 ? { way: "remove" } : undefined;
+    const isRepair = reason === "Unhealthy";
+    const isBackingOff = this.seen.now < (this.group.record.rollout?.notBefore ?? 0);
+    // When the autoscaler gives up on its own increase, it takes back whatever is booting.
+    if ((isRepair && free.repair <= 0) || this.#isGrowing || isBackingOff) return undefined;
+    const hasRoom = this.#maySurge && free.room > 0;
+    // A Node that is dead is unavailable already.
+    const slot =
+      this.#takeSurge(hasRoom) ??
+      (free.inPlace-- > 0 || (isRepair && !isReady(node)) ? { way: "in-place" as const } : undefined);
+    if (slot && isRepair) free.repair -= 1;
+    if (slot || hasRoom || this.#mayGoInPlace || this.group.record.retirements) return slot;
+    const shortage = free.room > 0 ? "has a backend that is full" : limitsOf(this.group, this.seen).shortage.message;
+    return {
+      reason: "Blocked",
+      message: `the group ${shortage}; set replace.maxUnavailable to replace members in place`,
+    };
+  }
+
+  #takeSurge(hasRoom: boolean): Slot | undefined {
+    const free = this.#free;
+    const successor = this.#spares.shift();
+    if (successor !== undefined) return { way: "surge", successor };
+    if (!hasRoom || free.surge <= 0 || free.booting <= 0) return undefined;
+    free.surge -= 1;
+    free.room -= 1;
+    free.booting -= 1;
+    return { way: "surge" };
+  }
+
+  #isFit(matched: MatchedMember | undefined): boolean {
+    if (!matched || this.group.record.rollout?.halted) return false;
+    const { member, node } = matched;
+    return (
+      countsTowardsTarget(member) && hasJoined(member) && isReady(node) && !isOutdated(member.stamp, this.seen.config)
+    );
+  }
+
+  #findObstacle(reason: RetireReason, isRemoval: boolean): Obstacle | undefined {
+    const { group, seen } = this;
+    const { rollout, outage } = group.record;
+    const blocked = (message: string | undefined): Obstacle | undefined =>
+      message === undefined ? undefined : { reason: "Blocked", message };
+    if (seen.config.paused) return blocked("the group is paused");
+    if (!seen.pods) return blocked("a drain needs kubernetes.watchPods");
+    if (!nodesAreFresh(seen)) return blocked("the Node watch is not fresh");
+    if (seen.pods.health.state !== "fresh") return blocked(`the pod watch is not fresh: ${seen.pods.health.message}`);
+    if (!currentListing(seen)) return blocked("the group's machines cannot be listed");
+    if (reason === "Unhealthy") return blocked(obstacleToRepair(group, seen));
+    if (isRemoval) return undefined;
+    if (rollout?.halted) return { reason: "Halted", message: rollout.halted.message };
+    if (reason === "Requested") return undefined;
+    if (outage) return blocked("most of the group is missing or unready, or was a moment ago");
+    const { windows } = seen.config.replace;
+    const isOpen = windows.length === 0 || windows.some((window) => window.includes(seen.wallTime));
+    return isOpen ? undefined : { reason: "OutsideWindow", message: "no window of replace.windows is open" };
+  }
+}
