@@ -113,7 +113,7 @@ export function testCrashInMidCreate(
       await inTime(async () => expect(await membersOf(second)).toMatchObject([{ name, machineState: "running" }]));
       expect(await machines()).toMatchObject([{ name, isRunning: true }]);
 
-      await second.client.deleteNodes("workers", [{ name }]);
+      await second.client.deleteNodes("workers", [{ providerID: (await membersOf(second))[0].instanceId }]);
       await inTime(async () => expect(await membersOf(second)).toEqual([]));
       await inTime(async () => expect(await machines()).toEqual([]));
       await second.stop();

@@ -25,7 +25,7 @@ export async function startVcenterSimulator() {
       method: "POST",
       body: JSON.stringify({ do: command, ...details }),
       tls: options.tls,
-      signal: AbortSignal.timeout(120_000),
+      signal: AbortSignal.timeout(300_000),
     });
     return JSON.parse(body);
   }

@@ -23,7 +23,9 @@ NEVER = 864000
 
 
 def database_url(directory, name):
-    return f"mysql+pymysql://root@localhost/{name}?unix_socket={directory}/db.sock&charset=utf8"
+    # The cell's is reached through a link, which a test can take away.
+    socket = "cell.sock" if name == "nova" else "db.sock"
+    return f"mysql+pymysql://root@localhost/{name}?unix_socket={directory}/{socket}&charset=utf8"
 
 
 def sections_of(directory, urls):

@@ -34,6 +34,7 @@ def start_database(directory):
         server = subprocess.Popen(
             [*command, "--skip-networking", f"--socket={path}"], stdin=subprocess.DEVNULL, stdout=log, stderr=log
         )
+    (directory / "cell.sock").symlink_to(path)
     while not path.exists():
         if server.poll() is not None:
             sys.exit("mariadbd has exited")
@@ -77,6 +78,7 @@ def main():
     start_database(directory)
     for name, listener in listeners.items():
         start_service(name, listener, directory, urls)
+    (directory / "urls.json").write_text(json.dumps(urls))
     print(json.dumps(urls), flush=True)
     threading.Thread(target=stop_all_after, args=[os.wait]).start()
     stop_all_after(sys.stdin.read)

@@ -18,9 +18,13 @@ func (c *control) vms() (described []map[string]any) {
 	all := must(view.NewManager(c.admin.Client).CreateContainerView(ctx, c.admin.ServiceContent.RootFolder, nil, true))
 	defer all.Destroy(ctx)
 	var vms []mo.VirtualMachine
-	check(all.Retrieve(ctx, []string{"VirtualMachine"}, []string{"name", "config", "runtime.powerState"}, &vms))
+	check(all.Retrieve(ctx, []string{"VirtualMachine"}, []string{"name", "config", "network", "runtime.powerState"}, &vms))
 	for _, vm := range vms {
 		devices := object.VirtualDeviceList(vm.Config.Hardware.Device)
+		var networks []string
+		for _, network := range vm.Network {
+			networks = append(networks, c.model.Map().Get(network).(mo.Entity).Entity().Name)
+		}
 		described = append(described, map[string]any{
 			"name":        vm.Name,
 			"id":          vm.Self.Value,
@@ -31,6 +35,7 @@ func (c *control) vms() (described []map[string]any) {
 			"path":        vm.Config.Files.VmPathName,
 			"extraConfig": object.OptionValueList(vm.Config.ExtraConfig).StringMap(),
 			"disks":       devices.SelectByType((*types.VirtualDisk)(nil)),
+			"networks":    networks,
 			"cards":       devices.SelectByType((*types.VirtualEthernetCard)(nil)),
 		})
 	}
@@ -84,4 +89,24 @@ func (c *control) attachVolume(vm *object.VirtualMachine) {
 	disk := devices.CreateDisk(must(devices.FindDiskController("")), store.Reference(), path)
 	disk.VDiskId = &volume.Config.Id
 	check(vm.AddDevice(ctx, disk))
+}
+
+type newVM struct {
+	Name, InstanceUUID string
+	ExtraConfig        map[string]string
+}
+
+// Bare VMs, which take far less time than clones.
+func (c *control) add(folderPath string, vms []newVM) {
+	folder := must(c.finder.Folder(ctx, folderPath))
+	pool := must(c.finder.ResourcePool(ctx, "/DC0/host/DC0_C0/Resources"))
+	for _, vm := range vms {
+		task := must(folder.CreateVM(ctx, types.VirtualMachineConfigSpec{
+			Name:         vm.Name,
+			InstanceUuid: vm.InstanceUUID,
+			ExtraConfig:  object.OptionValueListFromMap(vm.ExtraConfig),
+			Files:        &types.VirtualMachineFileInfo{VmPathName: "[LocalDS_0]"},
+		}, pool, nil))
+		c.model.Map().Get(task.Reference()).(*simulator.Task).Wait()
+	}
 }

@@ -41,6 +41,7 @@ func must[T any](value T, err error) T {
 func main() {
 	model := simulator.VPX()
 	model.Datastore = 2
+	model.Portgroup = 2
 	model.OpaqueNetwork = 1
 	defer model.Remove()
 	check(model.Create())

@@ -21,7 +21,7 @@ export function cloneCall(site: Site, mark: Mark, request: CreateRequest, machin
       spec: {
         location: {
           datastore: site.datastore && referenceElement(site.datastore),
-          diskMoveType: site.snapshot ? "createNewChildDiskBacking" : "moveAllDiskBackingsAndConsolidate",
+          diskMoveType: site.snapshot && "createNewChildDiskBacking",
           pool: referenceElement(site.pool),
         },
         template: "false",
