@@ -43,7 +43,7 @@ async function expectToPass(directory: string, ...flags: string[]) {
   const args = ["driver", "test", "--config", config, "--group", "workers", "--yes", "--strict", ...flags];
   expect(await runKubellows(args, env)).toMatchObject({
     exitCode: 0,
-    stdout: expect.stringMatching(/Checks: \d+ passed\.\n$/),
+    stdout: expect.stringMatching(/Not checked:\n[^]+Checks: \d+ passed\.\n$/),
   });
 }
 
@@ -56,7 +56,7 @@ test("the REST example compiles, and passes the kit", async () => {
     symlinkSync(packagePath(`node_modules/${name}`), join(directory, "node_modules", name));
   await promisify(execFile)(process.execPath, [packagePath("node_modules/typescript/bin/tsc"), "-p", directory]);
   await startBackend(directory, process.execPath, "api.mjs");
-  await expectToPass(directory);
+  await expectToPass(directory, "--machines", "7");
 }, 180_000);
 
 (havePrograms("sh", "jq") ? test : test.skip)("the shell example passes the kit", () => expectToPass(copyOf("shell")));

@@ -1,5 +1,7 @@
 import http from "node:http";
 import https from "node:https";
+import { isIPv6 } from "node:net";
+import { checkServerIdentity, type ConnectionOptions } from "node:tls";
 
 // Shorter than the API server's and most load balancers' own, so that they seldom close a connection first.
 const IDLE_CONNECTION_MS = 25_000;
@@ -23,11 +25,25 @@ export async function agentFor({ server, proxyUrl, proxyTls }: Route): Promise<h
   }
   const { HttpProxyAgent, HttpsProxyAgent } = await import("hpagent");
   const Agent = transportOf(server) === http ? HttpProxyAgent : HttpsProxyAgent;
-  return new Agent({
+  const agent = new Agent({
     ...options,
     proxy: proxyUrl,
     proxyRequestOptions: proxyTls && { ...proxyTls, ca: [proxyTls.ca] },
   });
+  return withBracketedIpv6(agent);
+}
+
+/** hpagent writes an IPv6 address into its CONNECT without brackets. With them, TLS must be told the address itself. */
+function withBracketedIpv6(agent: http.Agent): http.Agent {
+  type Connect = (options: ConnectionOptions, callback: unknown) => unknown;
+  const connect = (agent as unknown as { createConnection: Connect }).createConnection.bind(agent);
+  const createConnection: Connect = (options, callback) => {
+    const { host = "", servername } = options;
+    if (!isIPv6(host)) return connect(options, callback);
+    const check: typeof checkServerIdentity = (_, peer) => checkServerIdentity(servername || host, peer);
+    return connect({ checkServerIdentity: check, ...options, host: `[${host}]` }, callback);
+  };
+  return Object.assign(agent, { createConnection });
 }
 
 export function transportOf(server: string): typeof http | typeof https {

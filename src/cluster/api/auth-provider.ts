@@ -3,6 +3,7 @@ import type { IncomingMessage } from "node:http";
 import https, { type RequestOptions } from "node:https";
 import { dirname, resolve } from "node:path";
 import { json } from "node:stream/consumers";
+import type { KubeConfig } from "@kubernetes/client-node";
 import { isMap, isSeq } from "yaml";
 import { z } from "zod";
 import { writeAtomically } from "../../support/write-atomically.js";
@@ -32,15 +33,17 @@ export function providerLogin({ user, userEntry }: Selection, surroundings: Surr
 
 /** kubectl has dropped `gcp` and `azure`, but client-node has them. It takes 70 MB, so only their users load it. */
 function retiredLogin(name: string | undefined, config: object): Login {
-  const loading = import("@kubernetes/client-node").then(({ KubeConfig }) => {
+  let loaded: KubeConfig | undefined;
+  const load = async (): Promise<KubeConfig> => {
+    const { KubeConfig } = await import("@kubernetes/client-node");
     const kubeConfig = new KubeConfig();
     const cluster = { name: "cluster", server: "https://cluster.invalid", skipTLSVerify: false };
     kubeConfig.loadFromClusterAndUser(cluster, { name: "user", authProvider: { name, config } });
     return kubeConfig;
-  });
+  };
   return cachedLogin(async () => {
     const options: { headers: Record<string, string>; cert?: string; key?: string } = { headers: {} };
-    await (await loading).applyToHTTPSOptions(options);
+    await (loaded ??= await load()).applyToHTTPSOptions(options);
     // The provider knows when its token runs out, so it is asked each time.
     return { authorization: options.headers.Authorization?.trim(), cert: options.cert, key: options.key, expiresAt: 0 };
   });

@@ -26,10 +26,8 @@ const credentialSchema = z.object({
 
 /** Runs a credential plugin, such as `aws eks get-token` or kubelogin, as kubectl does. */
 export function execLogin(exec: ExecConfig, cluster: Cluster, { env, attended = false }: Surroundings): Login {
+  // One that asks for a terminal `Always` is run without it too, since it may have a login saved.
   const interactive = attended && process.stdin.isTTY === true && exec.interactiveMode !== "Never";
-  if (exec.interactiveMode === "Always" && !interactive) {
-    throw new Error("the exec plugin has interactiveMode: Always, and there is no terminal for it");
-  }
   return cachedLogin(async () => {
     const info = {
       kind: "ExecCredential",

@@ -38,7 +38,9 @@ export async function kubeconfigForms(servers: IdentityServers): Promise<Record<
   const port = await servers.server(serving);
   const server = `https://127.0.0.1:${port}`;
   const plainPort = await servers.server();
-  const elsewhere = await servers.server(await authority.issue({ altNames: ["kubernetes", "192.0.2.1"] }));
+  const elsewhere = await servers.server(
+    await authority.issue({ altNames: ["kubernetes", "192.0.2.1", "2001:db8::1"] }),
+  );
   const [proxy, tlsProxy, socks] = [
     await servers.httpProxy(),
     await servers.httpProxy(serving),
@@ -247,6 +249,11 @@ export async function kubeconfigForms(servers: IdentityServers): Promise<Record<
     ),
 
     "proxy-url with a password": withToken({ ...remote, "proxy-url": `http://me:p%40ss@127.0.0.1:${proxy}` }),
+    "proxy-url to an IPv6 address": withToken({
+      ...trusted,
+      server: `https://[2001:db8::1]:${elsewhere}`,
+      "proxy-url": `http://127.0.0.1:${proxy}`,
+    }),
     "proxy-url over TLS": withToken({ ...remote, "proxy-url": `https://localhost:${tlsProxy}` }),
     "proxy-url of SOCKS, as with ssh -D": withToken({ ...remote, "proxy-url": `socks5://127.0.0.1:${socks}` }),
     HTTPS_PROXY: withToken(remote, { HTTPS_PROXY: `http://127.0.0.1:${proxy}`, NO_PROXY: "other.test,10.0.0.0/8" }),
@@ -303,9 +310,9 @@ export async function kubeconfigForms(servers: IdentityServers): Promise<Record<
     "no authority": form({ server }, { token: "abc" }),
     "a certificate for another name": form({ ...trusted, server: `https://127.0.0.1:${elsewhere}` }, { token: "abc" }),
     "the wrong tls-server-name": form({ ...trusted, "tls-server-name": "192.0.2.1" }, { token: "abc" }),
-    "a plugin that needs a terminal": form(
-      trusted,
-      printing(credential({ token: "abc" }, V1), { apiVersion: V1, interactiveMode: "Always" }),
+    "a certificate for another address, behind a proxy": form(
+      { ...trusted, server: `https://[2001:db8::2]:${elsewhere}`, "proxy-url": `http://127.0.0.1:${proxy}` },
+      { token: "abc" },
     ),
     "a plugin that fails": form(trusted, printing("", { command: "false" })),
     "OIDC with an old id-token and nothing to renew it": form(trusted, oidc({ "id-token": idToken("old", 1) })),

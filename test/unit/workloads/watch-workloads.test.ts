@@ -142,6 +142,19 @@ describe("watching workloads", () => {
     expect(api.calls.find(({ path }) => path === PODS)?.headers.authorization).toBe(token);
   });
 
+  it("tells the main thread which credentials were refused, so that it renews them", async () => {
+    let authorization = "Bearer old";
+    const credentials: ClusterAccess["credentials"] = (refused) => {
+      if (refused?.authorization === "Bearer old") authorization = "Bearer new";
+      return Promise.resolve({ headers: {}, authorization });
+    };
+    const { shows } = start({ credentials });
+    api.intercept = ({ headers }, response) =>
+      headers.authorization === "Bearer old" && refuse(response, 401, "Unauthorized");
+    await shows(["CrashLoop"]);
+    expect(authorization).toBe("Bearer new");
+  });
+
   it("says so when its thread dies, and starts another that knows the groups and lost Nodes", async () => {
     putNode("Unknown");
     const { workloads, shows, clock, lines, workers } = start();

@@ -3,9 +3,9 @@ import { driverFor } from "../../../../../src/drivers/built-in/simulated/index.j
 import { testDriver } from "../../../../../src/testing/index.js";
 
 test.each([
-  ["machines", {}],
+  ["machines", { machines: 12 }],
   ["pool", { machine: { hosts: [{ name: "a" }, { name: "b" }] }, host: "a" }],
-  ["scaling-group", {}],
+  ["scaling-group", { machines: 12 }],
 ])("the simulated driver of kind %s passes the conformance kit with no warning", async (kind, target) => {
   const options = { kind, bootDelay: "20ms", callDelay: "5ms" };
   const report = await testDriver({ driver: driverFor(options), options, strict: true, ...target });
