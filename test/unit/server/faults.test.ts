@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, openSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, openSync, readdirSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "@jest/globals";
 import { eventually } from "../../support/eventually.js";
@@ -8,15 +8,18 @@ import { runKubellows, startKubellows, writeConfig, type Kubellows } from "../..
 import { built } from "../../support/node-script.js";
 import { scratchDirectory } from "../../support/scratch.js";
 
-// Its machines are the files in a folder.
-const DRIVER = `import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+// Its machines are the files in a folder. A group's creates hang once there is a file hang-GROUP.
+const DRIVER = `import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 export default { kind: "machines", open({ site, shouts }) {
   if (shouts) setTimeout(() => { throw new Error('"loud" '.repeat(2e6)); });
   const folder = ({ group }) => new URL(site + "/" + group.id + "/", import.meta.url);
   return {
     list: async (context) => (mkdirSync(folder(context), { recursive: true }), readdirSync(folder(context)))
       .map((name) => ({ name, state: "running" })),
-    create: async ({ name }, context) => writeFileSync(new URL(name, folder(context)), ""),
+    create: async ({ name }, context) =>
+      existsSync(new URL("../hang-" + context.group.id, folder(context)))
+        ? new Promise(() => {})
+        : writeFileSync(new URL(name, folder(context)), ""),
     delete: async ({ name }, context) => rmSync(new URL(name, folder(context)), { force: true }),
   };
 } };`;
@@ -85,6 +88,24 @@ test("a group with members keeps its backend, though the driver may be renamed",
   await eventually(async () =>
     expect((await server.status()).groups).toMatchObject([{ driver: "new", targetSize: 2 }]),
   );
+}, 120_000);
+
+test("while all of a driver's calls are creates that hang, a delete and another group go on", async () => {
+  const { drivers, groups } = settings();
+  const both = [
+    { ...groups[0], maxSize: 20 },
+    { ...groups[0], id: "other" },
+  ];
+  const { server, directory } = await withTwoMachines({ drivers, groups: both });
+  const { instanceId } = (await server.status()).groups[0].members[0];
+  writeFileSync(join(directory, "north", "hang-workers"), "");
+  await server.client.increaseSize("workers", 12);
+  await server.client.deleteNodes("workers", [{ providerID: instanceId }]);
+  await server.client.increaseSize("other", 1);
+  await eventually(async () => {
+    expect(readdirSync(join(directory, "north", "workers"))).toHaveLength(1);
+    expect((await server.status()).groups[1].nodes.ready).toBe(1);
+  });
 }, 120_000);
 
 test("it keeps serving after a driver's timer throws 14 MB, and after its state directory is deleted", async () => {
