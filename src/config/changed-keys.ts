@@ -12,7 +12,7 @@ export interface ChangedKey {
   readonly key: string;
   /** Such as "added" or "5 to 10". It holds no secret. */
   readonly detail?: string;
-  /** The groups whose own settings, or whose driver's, it is among. */
+  /** The groups whose own settings, or whose driver's, it is among. None for a group that was removed. */
   readonly groupIds: readonly string[];
 }
 
@@ -42,9 +42,10 @@ export function changedKeys(before: Config, after: Config): ChangedKey[] {
       const users = after.groups.filter(({ driver }) => section === "drivers" && driver === name);
       return { key, detail, groupIds: users.map(({ id }) => id) };
     }
+    const groupIds = after.groups.filter(({ id }) => id === name).map(({ id }) => id);
     const plain = PLAIN_VALUES.find((each) => each === field);
     const [from, to] = [before, after].map(({ groups }) => plain && groups.find(({ id }) => id === name)?.[plain]);
-    return { key, detail: plain ? `${from} to ${to}` : detail, groupIds: [String(name)] };
+    return { key, detail: plain ? `${from} to ${to}` : detail, groupIds };
   });
 }
 

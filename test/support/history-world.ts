@@ -1,3 +1,4 @@
+import { afterEach } from "@jest/globals";
 import type { Config } from "../../src/config/types.js";
 import { keepHistory } from "../../src/server/keep-history.js";
 import type { HistoryStore } from "../../src/state/history/history-store.js";
@@ -6,6 +7,10 @@ import { Redactor } from "../../src/support/redactor.js";
 import { statusWorld } from "./status-world.js";
 
 export const PRICING = { cpuPerHour: 0.03, memoryGiBPerHour: 0.004, gpuPerHour: 0.7 };
+
+const stops: (() => unknown)[] = [];
+// Not awaited: under a fake clock, a stop may wait for ever.
+afterEach(() => stops.splice(0).forEach((stop) => stop()));
 
 export class MemoryHistoryStore implements HistoryStore {
   readonly documents = new Map<string, string>();
@@ -33,5 +38,7 @@ export function historyWorld<C extends Clock>(clock: C, store: HistoryStore = ne
   const redactor = new Redactor();
   const lead = { held: true };
   const config = () => ({ clusterName: "test", pricing: PRICING }) as Config;
-  return { ...world, ...keepHistory({ ...world, store, config, redactor, mayAct: () => lead.held }), redactor, lead };
+  const past = keepHistory({ ...world, store, config, redactor, mayAct: () => lead.held });
+  stops.push(past.stop, () => world.model.stop());
+  return { ...world, ...past, redactor, lead };
 }

@@ -6,6 +6,7 @@ import type { Views } from "./formats.js";
 import { renderTable, type Cell } from "./table.js";
 
 const FIGURES = ["nodeHours", "cost", "share", "idleCost", "idleShare", "unattributedCost", "hostHoursOff"] as const;
+const UNATTRIBUTED = "(unattributed)";
 
 type Row = { readonly name: string } & Partial<Record<(typeof FIGURES)[number], number>>;
 
@@ -36,12 +37,10 @@ function renderReport(report: Report, { wide, coloured }: { wide: boolean; colou
       rows.map(([name, totals]) => [name, ...totalsCells(totals)]),
       coloured,
     );
-  const shares = namespaceRows(report).map(({ name, nodeHours, cost, share }) => [
-    name,
-    fixed(nodeHours),
-    fixed(cost),
-    percent(share),
-  ]);
+  const isWorthARow = ({ name, share = 0 }: Row): boolean => name !== UNATTRIBUTED || share >= 0.0005;
+  const shares = namespaceRows(report)
+    .filter(isWorthARow)
+    .map(({ name, nodeHours, cost, share }) => [name, fixed(nodeHours), fixed(cost), percent(share)]);
   const period = `${days[0]?.date} to ${days.at(-1)?.date} in UTC, of which ${measuredHours.toFixed(1)} hours were measured.`;
   return [
     `${[period, ...describeGaps(report)].join("\n")}\n`,
@@ -77,7 +76,7 @@ function renderCsv(report: Report): string {
 function namespaceRows({ namespaces, total }: Report): Row[] {
   const rest = [
     { name: "(idle)", nodeHours: total.idleNodeHours, cost: total.idleCost },
-    { name: "(unattributed)", nodeHours: total.unattributedNodeHours, cost: total.unattributedCost },
+    { name: UNATTRIBUTED, nodeHours: total.unattributedNodeHours, cost: total.unattributedCost },
   ];
   const shown = rest.filter(({ nodeHours }) => nodeHours > 0);
   return [...namespaces, ...shown.map((row) => ({ ...row, share: shareOf(row, total) }))];

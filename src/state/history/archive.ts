@@ -33,6 +33,8 @@ export interface Kept<Content> {
   /** Called at most once, with what was stored. It may come late, and must then keep what has been noted since. */
   restore(stored: Content): void;
   content(): Content;
+  /** Whether its subject is gone, so that a failure is neither retried nor worth a warning. */
+  isObsolete?(): boolean;
 }
 
 interface Document {
@@ -84,7 +86,7 @@ export class Archive {
   warnings(isWanted: (name: DocumentName) => boolean): string[] {
     const { store } = this.#options;
     const all = this.#documents
-      .filter(({ name, isLoaded, trouble }) => isWanted(name) && (!isLoaded || trouble !== undefined))
+      .filter(({ name, isLoaded, isDue, trouble }) => isWanted(name) && ((!isLoaded && isDue) || trouble !== undefined))
       .map(({ name, trouble }) => trouble ?? `${store.placeOf(name)} has not been read yet`);
     return all.length > 3 ? [...all.slice(0, 2), `${all.length - 2} more documents cannot be read or saved`] : all;
   }
@@ -122,7 +124,11 @@ export class Archive {
       document.failures = 0;
       document.trouble = undefined;
     } catch (error) {
-      if (this.#closed.signal.aborted) return;
+      if (this.#closed.signal.aborted || document.kept.isObsolete?.()) {
+        document.trouble = undefined;
+        document.isDue = false;
+        return;
+      }
       const cause = plainText(messageOf(error));
       const trouble = document.isLoaded
         ? `cannot write ${place}: ${cause}`

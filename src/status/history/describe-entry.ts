@@ -3,11 +3,10 @@ import { workloadName } from "../wording.js";
 import type { HistoryEntry } from "./types.js";
 
 /** The whole of an entry's news in one line, apart from its time, group, type, reason and member. */
-export function describeEntry({ message, waiting, count }: HistoryEntry): string {
+export function describeEntry({ message, waiting, count, size }: HistoryEntry): string {
   const workloads = waiting.map((each) => `${workloadName(each)} x${each.count}`).join(", ");
-  return [message, count > 1 && `and ${count - 1} more like it`, workloads && `waiting: ${workloads}`]
-    .filter(Boolean)
-    .join("; ");
+  const rest = `and ${count - 1} more like it${size ? `, ending at ${size.to}` : ""}`;
+  return [message, count > 1 && rest, workloads && `waiting: ${workloads}`].filter(Boolean).join("; ");
 }
 
 /** `error` for what went wrong, `warning` for what was undone. */

@@ -112,7 +112,9 @@ export class History {
   #open(groupId: string): { readonly timeline: Timeline; readonly save: () => void } {
     const known = this.#timelines.get(groupId);
     if (known) return known;
-    const timeline = new Timeline(() => this.version++);
+    // The chart takes away the right to a group's document along with the group.
+    const isObsolete = (): boolean => groupId !== SERVICE && !this.#options.model.groupIds().includes(groupId);
+    const timeline = new Timeline(() => this.version++, isObsolete);
     const opened = { timeline, save: this.#options.archive.keep(documentOf(groupId), timeline) };
     this.#timelines.set(groupId, opened);
     return opened;

@@ -28,7 +28,10 @@ export class Timeline implements Kept<StoredHistory> {
   sizes: readonly SizeSample[] = [];
   readonly #windows = new Map<string, Window>();
 
-  constructor(private readonly entriesChanged: () => void) {}
+  constructor(
+    private readonly entriesChanged: () => void,
+    readonly isObsolete: () => boolean,
+  ) {}
 
   /** `make` is called only if the entry is kept. */
   add(

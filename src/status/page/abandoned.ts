@@ -1,4 +1,5 @@
 import type { Abandoned, AbandonedGroup } from "../types.js";
+import { describeAbandoned } from "../wording.js";
 import { byId, element, keyed, patch } from "./dom.js";
 import { badge } from "./findings.js";
 import type { Search } from "./search.js";
@@ -19,9 +20,6 @@ export function showAbandoned(abandoned: Abandoned | undefined, search: Search, 
   );
 }
 
-function groupItem({ id, machineCount, machines, message }: AbandonedGroup): HTMLElement {
-  const unnamed = machineCount - machines.length;
-  const names = [...machines, ...(unnamed > 0 ? [`and ${unnamed} more`] : [])].join(", ");
-  const headline = element("p", "headline", badge("warning", "removed"), element("b", "", id), message);
-  return keyed(id, element("li", "", headline, element("p", "detail", names)));
+function groupItem(group: AbandonedGroup): HTMLElement {
+  return keyed(group.id, element("li", "headline", badge("warning", "removed"), describeAbandoned(group)));
 }

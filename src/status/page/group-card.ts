@@ -162,7 +162,8 @@ function heading(group: PageGroup, isLeaving: boolean): HTMLElement {
     const { type, status, reason, message } = condition;
     const chip = element("li", `chip ${toneOf(condition, group)}`, LABELS[type] ?? type);
     chip.title = `${type} is ${status} since ${new Date(condition.lastTransitionTime).toLocaleString()}: ${message || reason}`;
-    if (status === "False" && type !== "Drainable") chip.append(`: ${reason}`);
+    if (status === "False" && type !== "Drainable")
+      chip.append(`: ${reason.replace(/^(Driver|Machines?)(?=[A-Z])/, "")}`);
     return chip;
   });
   const badges = [

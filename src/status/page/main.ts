@@ -93,6 +93,7 @@ function showLink(state: "live" | "lost", banner: string | undefined): void {
 // One step for Back for each search, and not one for each letter.
 filter.addEventListener("input", () => go({ q: filter.value }, currentAddress().q !== "" && filter.value !== ""));
 attention.addEventListener("input", () => go({ attention: attention.checked ? "1" : "" }));
+byId("to-timeline", HTMLElement).addEventListener("click", () => byId("timeline", HTMLElement).focus());
 addEventListener("hashchange", draw);
 draw();
 void poll({

@@ -17,7 +17,7 @@ it("asks only for the rights of the features that are on", () => {
   const resources = (on: boolean) => [...new Set(rights(on).map(({ resource }) => resource))].join(" ");
   expect(resources(false)).toBe("nodes events");
   expect(resources(true)).toBe(
-    "nodes pods poddisruptionbudgets pods/eviction persistentvolumeclaims persistentvolumes events leases configmaps secrets nodegroups groupmembers nodegroups/status groupmembers/status",
+    "nodes pods poddisruptionbudgets daemonsets pods/eviction persistentvolumeclaims persistentvolumes events leases configmaps secrets nodegroups groupmembers nodegroups/status groupmembers/status",
   );
 });
 

@@ -50,6 +50,30 @@ test("/api/status gives every group, or the one that is named", async () => {
   expect(await call("/api/status?group=nope")).toMatchObject({ code: 404, body: "there is no group nope\n" });
 });
 
+test("/api/history gives a group's entries, and says what is wrong with a question", async () => {
+  const { call, groups, clock } = await serve();
+  groups.announce("gpu", "MemberJoined", { at: clock.wallTime(), member: "g" });
+  expect(JSON.parse((await call("/api/history?group=gpu&since=1h")).body)).toEqual({
+    entries: [expect.objectContaining({ time: "2030-01-01T00:00:00.000Z", group: "gpu", member: "g" })],
+    omitted: 0,
+    warnings: [],
+  });
+  expect(await call("/api/history?group=nope")).toMatchObject({ code: 404, body: expect.stringContaining("gpu") });
+  expect(await call("/api/history?since=night")).toMatchObject({ code: 400, body: expect.stringContaining("12h") });
+  expect(await call("/api/history?limit=-1")).toMatchObject({ code: 400, body: expect.stringContaining("limit") });
+});
+
+test("a poll of the page gets only what has changed since its cursor", async () => {
+  const { call, groups, clock } = await serve();
+  const poll = async (cursor: string) => JSON.parse((await call(`/api/page?cursor=${cursor}`)).body);
+  const { cursor } = await poll("");
+  expect(await poll(cursor)).toMatchObject({ groupIds: ["workers", "gpu"], groups: [] });
+  groups.set("workers", [member("a"), member("b", { held: true })]);
+  await clock.advance(0);
+  expect((await poll(cursor)).groups).toMatchObject([{ id: "workers", facts: [{ name: "b", marks: ["held"] }] }]);
+  expect((await poll("another-process.99")).groups).toMatchObject([{ facts: [{}, {}] }, { id: "gpu" }]);
+});
+
 test("a replica with no model is healthy, says why it is not ready, and has no status", async () => {
   const { call, codes } = await serve({ model: () => undefined, ready: () => "starting" });
   expect(await codes("/healthz", "/metrics", "/", "/api/status", "/api/events")).toEqual([200, 200, 200, 503, 503]);
