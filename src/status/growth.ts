@@ -31,12 +31,28 @@ type Bounds = Pick<GroupSummary, "minSize" | "maxSize" | "scheduledMinSize" | "m
 export function boundsOf(view: GroupView): Bounds {
   const { config, heldMinimum } = view;
   const maxSize = config.paused ? config.maxSize : view.maxSize;
-  const lacking = config.addresses ? "Addresses" : "Hosts";
   return {
     minSize: Math.min(heldMinimum, maxSize),
     maxSize,
     scheduledMinSize: heldMinimum > config.minSize ? heldMinimum : undefined,
-    maxSizeLimitedBy: maxSize < config.maxSize ? lacking : undefined,
+    maxSizeLimitedBy: maxSize < config.maxSize ? limitOn(view) : undefined,
     aboveMaxSize: view.growthObstacle?.reason === "AboveMaxSize" || view.targetSize > maxSize,
   };
+}
+
+/** What accounts for a maximum below the configured one. A replacement may lower it for a moment, and is not named. */
+function limitOn({
+  config,
+  maxSize,
+  targetSize,
+  kind,
+  idleHosts,
+  unmatched,
+  growthObstacle,
+}: GroupView): string | undefined {
+  const usableHosts = idleHosts.filter(({ obstacle }) => obstacle === undefined).length;
+  if (kind === "pool" && targetSize + usableHosts <= maxSize) return "Hosts";
+  if (growthObstacle?.reason === "NoAddresses") return "Addresses";
+  if (maxSize + unmatched.length >= config.maxSize) return "UnmatchedMachines";
+  return config.addresses && config.addresses.size < config.maxSize ? "Addresses" : undefined;
 }

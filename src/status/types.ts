@@ -105,7 +105,7 @@ export interface GroupSummary extends Load {
   readonly maxSize: number;
   /** Set while a schedule raises the minimum. */
   readonly scheduledMinSize?: number;
-  /** `Hosts` or `Addresses`, while a lack of them keeps `maxSize` below the configured one. */
+  /** What keeps `maxSize` below the configured one: `Hosts`, `Addresses` or `UnmatchedMachines`. */
   readonly maxSizeLimitedBy?: string;
   readonly aboveMaxSize: boolean;
   readonly targetSize: number;

@@ -86,11 +86,13 @@ export function memberNote(member: MemberStatus): string {
 
 /** Why a group's bounds are not simply the configured ones. */
 export function boundsNotes(group: GroupSummary): string[] {
-  const { scheduledMinSize, maxSizeLimitedBy, aboveMaxSize, targetSize, maxSize } = group;
+  const { scheduledMinSize, maxSizeLimitedBy, aboveMaxSize, maxSize } = group;
+  const limits =
+    maxSizeLimitedBy === "UnmatchedMachines" ? "unmatched machines" : `usable ${maxSizeLimitedBy?.toLowerCase()}`;
   return [
-    aboveMaxSize && `above its maximum, with ${targetSize} members`,
+    aboveMaxSize && "it is above its maximum",
     scheduledMinSize !== undefined && `a schedule raises its minimum to ${scheduledMinSize}`,
-    maxSizeLimitedBy !== undefined && `its usable ${maxSizeLimitedBy.toLowerCase()} limit it to ${maxSize}`,
+    maxSizeLimitedBy !== undefined && `its ${limits} limit it to ${maxSize}`,
   ].filter((note) => typeof note === "string");
 }
 

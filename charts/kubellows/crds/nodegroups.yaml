@@ -73,7 +73,7 @@ spec:
                   description: Set while a schedule raises the minimum.
                   type: integer
                 maxSizeLimitedBy:
-                  description: Hosts or Addresses, while a lack of them keeps maxSize below the configured one.
+                  description: Whether Hosts, Addresses or UnmatchedMachines keep maxSize below the configured one.
                   type: string
                 aboveMaxSize: { type: boolean }
                 idleHosts:

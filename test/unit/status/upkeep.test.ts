@@ -61,9 +61,15 @@ test.each<[string, Partial<GroupView>, object]>([
   ],
   [
     "a lack of addresses",
-    { config: groupConfig({ addresses: {} as never }), maxSize: 4 },
+    { config: groupConfig({ addresses: { size: 4 } as never }), maxSize: 4 },
     { maxSize: 4, maxSizeLimitedBy: "Addresses" },
   ],
+  [
+    "an unmatched machine",
+    { maxSize: 9, unmatched: [{ name: "x", state: "running", reason: "" }] },
+    { maxSizeLimitedBy: "UnmatchedMachines" },
+  ],
+  ["a replacement that drains first", { maxSize: 9 }, { maxSizeLimitedBy: undefined }],
   ["a lowered maximum", { growthObstacle: obstacle("AboveMaxSize") }, { aboveMaxSize: true }],
   ["a schedule", { minSize: 3, heldMinimum: 3 }, { minSize: 3, scheduledMinSize: 3, aboveMaxSize: false }],
 ])("status shows the bounds under %s", (_, view, bounds) => {
