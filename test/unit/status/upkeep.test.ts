@@ -1,7 +1,10 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "@jest/globals";
+import { parse } from "yaml";
 import type { GroupView } from "../../../src/groups/types.js";
 import { renderGroupGauges } from "../../../src/status/metrics/group-gauges.js";
 import { groupMemberStatus, nodeGroupStatus } from "../../../src/status/resources/resource-status.js";
+import { packagePath } from "../../../src/support/package-path.js";
 import { FakeClock } from "../../support/fake-clock.js";
 import { groupConfig } from "../../support/group-config.js";
 import { groupView, serveViews } from "../../support/rpc-server.js";
@@ -98,13 +101,16 @@ test("a held member that is down does not count as unready", () => {
   expect(renderGroupGauges(model)).toContain('kubellows_group_unready_members{group="workers"} 1\n');
 });
 
-test("the resources carry the new fields, with no undefined value that the API server would drop", () => {
+test("the resources carry the new fields, and nothing that the API server would drop", () => {
   const retiring = { reason: "Expired", step: "Surging", message: undefined } as const;
   const idleHosts = [
     { name: "h1", state: "stopped", obstacle: "it is disabled" },
     { name: "h2", state: "stopped" },
   ] as const;
-  const { model } = worldOf({ idleHosts }, [member("a", { held: true, retiring, address: "10.0.0.7" })]);
+  const { model } = worldOf(
+    { idleHosts, kind: "pool", maxSize: 2, heldMinimum: 1, growthObstacle: obstacle("AboveMaxSize") },
+    [member("a", { held: true, cordoned: true, retiring, address: "10.0.0.7" })],
+  );
   const group = model.group("workers")!;
   const stored = [
     nodeGroupStatus(group, { conditions: [] } as never, undefined),
@@ -115,4 +121,9 @@ test("the resources carry the new fields, with no undefined value that the API s
     { held: true, address: "10.0.0.7", retiring: { reason: "Expired", step: "Surging" } },
   ]);
   expect(stored).toStrictEqual(JSON.parse(JSON.stringify(stored)));
+  for (const [index, kind] of ["nodegroups", "groupmembers"].entries()) {
+    const definition = parse(readFileSync(packagePath(`charts/kubellows/crds/${kind}.yaml`), "utf8"));
+    const { properties } = definition.spec.versions[0].schema.openAPIV3Schema.properties.status;
+    expect(Object.keys(stored[index]).filter((key) => !(key in properties))).toEqual([]);
+  }
 });
