@@ -194,6 +194,7 @@ export class Group {
       saveError: this.#saveError,
       fullness: this.#stored.fullness,
       otherClaimant: (claim) => host.otherClaimant(config.id, claim),
+      firstSeenAt: (node) => arrivals.firstSeenAt(node),
       registeredAt: (node) => arrivals.registeredAt(node),
     };
   }

@@ -81,6 +81,7 @@ export function previewOf({
     absences: new Map(),
     attempts: new Attempts(),
     otherClaimant: () => undefined,
+    firstSeenAt: () => now,
     registeredAt: ({ createdAt }) => createdAt + 1000,
   };
   const record = stored ?? { kind, members: [], tombstones: [] };

@@ -148,6 +148,7 @@ function judgeStop(
     const obstacle = obstacleTo({ retirement, group, seen });
     if (obstacle !== undefined) return wait(obstacle);
   }
+  if (undrained && matched.contested !== undefined && !matched.candidate) return lapse("it may have a Node after all");
   if (isFresh && node) {
     if (isHeld(node)) return lapse("its Node is held");
     if (undrained && isReady(node)) return lapse("its Node has become Ready since");

@@ -11,6 +11,9 @@ import type { MatchRules } from "./rules.js";
 // which appears later takes over, but with a UUID it outweighs an id, which kubellows may have written itself.
 const WEIGHT = { id: 4, name: 3, joined: 2.5, uuid: 2, seenBefore: 0.5 };
 
+// A clock that was set in the wrong time zone.
+const LARGEST_CLOCK_ERROR_MS = 24 * 60 * 60_000;
+
 export interface NodeSearch {
   readonly record: GroupRecord;
   readonly rules: MatchRules;
@@ -57,6 +60,22 @@ export function findNode(
   };
   const byId = ids.flatMap((id) => nodes.byProviderId(id));
   return bestOf([known, nodes.byName(name), ...byId, ...uuids.flatMap((uuid) => nodes.bySystemUuid(uuid))], weigh);
+}
+
+/**
+ * The Nodes with the machine's system UUID that may be its own, though `findNode` could not tell. While one of them is
+ * nobody's, the machine may be at work.
+ */
+export function possibleNodesOf(machine: Machine, member: Member, { record, rules, seen }: NodeSearch): NodeRecord[] {
+  const { nodes, listing } = seen;
+  if (!nodes || !machine.systemUuid || member.node) return [];
+  const mayBeNewer = (node: NodeRecord): boolean =>
+    seen.firstSeenAt(node) >= member.requestedAt &&
+    seen.registeredAt(node) > member.requestedAt - LARGEST_CLOCK_ERROR_MS;
+  return formsOfUuid(machine.systemUuid)
+    .flatMap((uuid) => nodes.bySystemUuid(uuid))
+    .filter((node) => !listing?.nodeNames.has(node.name) && !hasAnotherId(node, machine, seen))
+    .filter((node) => mayBeNewer(node) || rules.mayMatchByUuid(node, machine, member, record, seen));
 }
 
 function bestOf(

@@ -5,8 +5,8 @@ import { definiteFailureOf } from "../model/attempts.js";
 import { indexedBy } from "../model/indexed.js";
 import { holdsClaims, isForeign, isLeaving } from "../model/member.js";
 import { currentListing, nodesAreFresh, type Observations } from "../model/observations.js";
-import { claimsOf, retiredClaim, tallyClaims } from "./claims.js";
-import { findNode, type NodeSearch } from "./find-node.js";
+import { claimsOf, nodeClaim, retiredClaim, tallyClaims } from "./claims.js";
+import { findNode, possibleNodesOf, type NodeSearch } from "./find-node.js";
 import type { MatchRules } from "./rules.js";
 
 /** What the listing and the cluster say about one member. */
@@ -78,14 +78,26 @@ export function matchGroup(record: GroupRecord, rules: MatchRules, seen: Observa
   const isShared = (claim: string): boolean => memberClaims.doubled.has(claim) || isAnotherGroups(claim);
   const isTaken = (claim: string): boolean => memberClaims.all.has(claim) || isAnotherGroups(claim);
 
-  const members = matches.map(({ member, machine, copies, candidate, claims }): MatchedMember => {
+  const contestOf = (
+    member: Member,
+    machine: Machine | undefined,
+    candidate: NodeRecord | undefined,
+    claims: readonly string[],
+  ): string | undefined => {
     // With no machine and no Node there is nothing to confuse, and its removal is what ends the contest.
-    const isNowhere = !machine && !candidate && currentListing(seen);
-    const contested = isNowhere
-      ? undefined
-      : holdsClaims(member)
-        ? claims.find(isShared)
-        : candidate && claimsOf(member, candidate, undefined).find(isTaken);
+    if (!machine && !candidate && currentListing(seen)) return undefined;
+    const shared = holdsClaims(member)
+      ? claims.find(isShared)
+      : candidate && claimsOf(member, candidate, undefined).find(isTaken);
+    if (shared !== undefined || candidate || !machine) return shared;
+    const isInDoubt = possibleNodesOf(machine, member, search).some(
+      (node) => !isTaken(nodeClaim(node)) && search.isFreeFor(node, machine.name),
+    );
+    return isInDoubt ? `system UUID ${machine.systemUuid}` : undefined;
+  };
+
+  const members = matches.map(({ member, machine, copies, candidate, claims }): MatchedMember => {
+    const contested = contestOf(member, machine, candidate, claims);
     const isOwn = candidate && contested === undefined && rules.ownsNode(member, candidate, machine);
     return { member, machine, copies, candidate, node: isOwn ? candidate : undefined, contested };
   });

@@ -52,7 +52,9 @@ export interface Observations {
   readonly fullness: number;
   /** Another group that holds this claim, if there is one. */
   otherClaimant(claim: string): string | undefined;
-  /** The latest time at which the Node can have registered. */
+  /** When this process first saw the Node. */
+  firstSeenAt(node: NodeRecord): number;
+  /** The latest time at which the Node can have registered, if the API server's clock agrees with ours. */
   registeredAt(node: NodeRecord): number;
 }
 

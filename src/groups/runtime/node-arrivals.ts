@@ -4,17 +4,27 @@ import { wallOffsetOf, type Clock } from "../../support/clock.js";
 /** Knows when each Node registered: by our own clock if the watch saw it come, since the API server's may be off. */
 export class NodeArrivals {
   wereListed: boolean;
-  readonly #seenAt = new Map<string, number>();
+  readonly #startedAt: number;
+  /** By UID. One that came with a list may have been there for long. */
+  readonly #arrivals = new Map<string, { readonly at: number; readonly wasListed: boolean }>();
 
   constructor(
     private readonly nodes: NodeIndex | undefined,
     private readonly clock: Clock,
   ) {
     this.wereListed = nodes?.health.state === "fresh";
+    this.#startedAt = clock.now();
+  }
+
+  firstSeenAt({ uid }: NodeRecord): number {
+    return this.#arrivals.get(uid)?.at ?? this.#startedAt;
   }
 
   registeredAt(node: NodeRecord): number {
-    return this.#seenAt.get(node.uid) ?? this.#createdAt(node);
+    const seenAt = this.firstSeenAt(node);
+    if (this.#arrivals.get(node.uid)?.wasListed === false) return seenAt;
+    // The API server rounds down to a second.
+    return Math.min(node.createdAt + 1000 - wallOffsetOf(this.clock), seenAt);
   }
 
   healthChanged(): void {
@@ -22,14 +32,8 @@ export class NodeArrivals {
   }
 
   changed(before: NodeRecord | undefined, after: NodeRecord | undefined): void {
-    if (before && !after) this.#seenAt.delete(before.uid);
-    if (before || !after) return;
-    const now = this.clock.now();
-    this.#seenAt.set(after.uid, this.nodes?.health.state === "fresh" ? now : Math.min(this.#createdAt(after), now));
-  }
-
-  /** The API server rounds down to a second. */
-  #createdAt({ createdAt }: NodeRecord): number {
-    return createdAt + 1000 - wallOffsetOf(this.clock);
+    if (before && !after) this.#arrivals.delete(before.uid);
+    if (after && !before)
+      this.#arrivals.set(after.uid, { at: this.clock.now(), wasListed: this.nodes?.health.state !== "fresh" });
   }
 }

@@ -223,8 +223,8 @@ describe("a removed member's Node", () => {
     const [member] = await lab.grow(1);
     await lab.delete(fake(member));
     await lab.pass(10 * SECOND);
-    lab.cluster.register(member.name);
-    await lab.pass(SECOND);
+    lab.cluster.register(member.name, { ready: "False" });
+    await lab.pass(MINUTE);
     expect(lab.cluster.nodes.size).toBe(0);
   });
 });

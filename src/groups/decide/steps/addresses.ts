@@ -16,7 +16,11 @@ export const addresses: Step = {
   learn(group, { config }) {
     const pool = config.addresses;
     if (!pool) return group.record;
+    const others = new Set(group.strays.flatMap(({ machine }) => addressesIn(pool, machine)));
     return mapMembers(group, ({ member, machine, node }) => {
+      // In a record from a backup, its address may have gone to another machine since.
+      if (!machine && awaitsStart(member) && others.has(member.address ?? ""))
+        return withChanges(member, { address: undefined });
       if (member.address !== undefined || !machine) return member;
       return withChanges(member, { address: addressesIn(pool, machine)[0] ?? (node && addressesIn(pool, node)[0]) });
     });

@@ -6,7 +6,13 @@ import type { MatchedGroup } from "../../match/match-group.js";
 import type { Action } from "../../model/actions.js";
 import { lapseOf } from "../../model/attempts.js";
 import { isReady } from "../../model/node.js";
-import { currentListing, nodesAreFresh, nodesMayReturn, type Observations } from "../../model/observations.js";
+import {
+  currentListing,
+  listedSince,
+  nodesAreFresh,
+  nodesMayReturn,
+  type Observations,
+} from "../../model/observations.js";
 import { sameOr, withChanges } from "../../model/with-changes.js";
 import { rulesOf } from "../kinds/index.js";
 import { markChange, marksAfterRemoval } from "../mark-change.js";
@@ -76,8 +82,9 @@ export function leftoverNodeOf(tombstone: Tombstone, group: MatchedGroup, seen: 
   // A name that we made up is no one else's, so that also covers a Node that registered at the last moment.
   const hasOwnName = !tombstone.node && tombstone.sweeps === true && tombstone.machineName === node.name;
   if (node.uid !== tombstone.node?.uid && !hasOwnName) return undefined;
-  // A machine that was never deleted, or a host, may be back before a listing shows it.
-  if (isReady(node) && (tombstone.vanished || !rules.nodeEndsWithMember)) return undefined;
+  // A create that has landed late, a machine that was never deleted, or a host, may be up before a listing shows it.
+  if (isReady(node) && (hasOwnName || tombstone.vanished || !rules.nodeEndsWithMember)) return undefined;
+  if (hasOwnName && !listedSince(seen, seen.firstSeenAt(node))) return undefined;
   return group.claims.has(nodeClaim(node)) || seen.otherClaimant(nodeClaim(node)) !== undefined ? undefined : node;
 }
 

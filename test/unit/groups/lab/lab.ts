@@ -1,3 +1,5 @@
+import { addressPoolOf } from "../../../../src/config/addresses/address-pool.js";
+import { addressesSchema } from "../../../../src/config/addresses/addresses-schema.js";
 import type { GroupConfig } from "../../../../src/config/types.js";
 import type { DriverConfig } from "../../../../src/drivers/runtime/driver-config.js";
 import type { DriverKind } from "../../../../src/drivers/contract.js";
@@ -172,6 +174,9 @@ export class Lab {
     return this.members.slice(-delta);
   }
 }
+
+export const addressPool = (range: string, prefixLength = 24) =>
+  addressPoolOf(addressesSchema.parse({ ranges: [range], prefixLength }));
 
 export const startLab = (options?: LabOptions) => new Lab(options).start();
 

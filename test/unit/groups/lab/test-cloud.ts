@@ -18,7 +18,7 @@ export interface TrueMachine {
 }
 
 /** Runs in place of a call. `apply` makes the call take effect. */
-export type Intercept = (operation: string, subject: string, apply: () => unknown) => unknown;
+export type Intercept = (operation: string, subject: string, apply: () => unknown, group: string) => unknown;
 
 /** The truth about the machines, and a driver of each kind on top of it. */
 export class TestCloud {
@@ -34,14 +34,31 @@ export class TestCloud {
   /** Whether every group lists every machine. */
   isShared = false;
   canRestart = true;
-  /** What a scaling group makes machines from. */
-  image?: string;
-  desiredSize = 0;
+  /** What each scaling group makes machines from. */
+  readonly #images: Record<string, string> = {};
+  /** Of each scaling group. */
+  readonly sizes: Record<string, number> = {};
+  /** What a listing says of a machine besides the truth. */
+  describe: (machine: TrueMachine) => Partial<Machine> = () => ({});
+  /** Told just before a machine is deleted or switched off. */
+  onDestroy: (machine: TrueMachine) => void = () => {};
   listingError?: MachineError;
   intercept: Intercept = (_operation, _subject, apply) => apply();
   #ids = 0;
 
   constructor(private readonly clock: Clock) {}
+
+  get desiredSize() {
+    return this.sizes.workers ?? 0;
+  }
+
+  set desiredSize(size: number) {
+    this.sizes.workers = size;
+  }
+
+  inGroup(group: string) {
+    return this.machines.filter((machine) => machine.group === group);
+  }
 
   add(name: string, fields: Partial<TrueMachine> = {}) {
     const machine = { name, group: "workers", id: `${++this.#ids}`, startedAt: this.clock.now(), boots: 1, ...fields };
@@ -74,39 +91,49 @@ export class TestCloud {
   }
 
   /** What a scaling group does by itself. */
-  fill() {
-    while (this.machines.length < Math.min(this.desiredSize, this.quota))
-      this.add(`vm-${this.#ids + 1}`, { image: this.image });
+  fill(group = "workers") {
+    while (this.inGroup(group).length < Math.min(this.sizes[group] ?? 0, this.quota))
+      this.add(`vm-${this.#ids + 1}`, { group, image: this.#images[group] });
   }
 
   /** `guard` wraps every call, outside `intercept`. */
   driver(kind: DriverKind, guard = (call: () => unknown) => call()): Driver {
-    const call = async (operation: string, subject: string, apply: () => unknown, userData?: string) =>
+    const call = async (
+      operation: string,
+      subject: string,
+      group: { id: string },
+      apply: () => unknown,
+      userData?: string,
+    ) =>
       guard(() => {
         this.calls.push({ operation, subject, at: this.clock.now(), userData });
-        return this.intercept(operation, subject, apply);
+        return this.intercept(operation, subject, apply, group.id);
       });
     const backend = {
-      list: ({ group }) => call("list", group.id, () => this.#list(kind, group.id)),
+      list: ({ group }) => call("list", group.id, group, () => this.#list(kind, group.id)),
       create: ({ name, userData, address }, { group }) =>
         call(
           "create",
           name,
+          group,
           () => this.#create(name, { group: group.id, image: group.machine.image, address: address?.ip }),
           userData,
         ),
-      delete: ({ name }) => call("delete", name, () => this.#delete(kind, name)),
-      powerOn: ({ name }, { group }) => call("powerOn", name, () => this.#powerOn(this.get(name), group.machine.image)),
-      powerOff: ({ name }) => call("powerOff", name, () => this.#powerOff(this.get(name))),
+      delete: ({ name }, { group }) => call("delete", name, group, () => this.#delete(kind, name)),
+      powerOn: ({ name }, { group }) =>
+        call("powerOn", name, group, () => this.#powerOn(this.get(name), group.machine.image)),
+      powerOff: ({ name }, { group }) => call("powerOff", name, group, () => this.#powerOff(this.get(name))),
       resize: (size, { group }) =>
-        call("resize", String(size), () => ((this.image = group.machine.image), this.#resize(size))),
-      restart: this.canRestart ? ({ name }) => call("restart", name, () => this.#restart(this.get(name))) : undefined,
+        call("resize", String(size), group, () => this.#resize(size, group.id, group.machine.image)),
+      restart: this.canRestart
+        ? ({ name }, { group }) => call("restart", name, group, () => this.#restart(this.get(name)))
+        : undefined,
     };
     return { kind, open: () => backend } as Driver;
   }
 
   #list(kind: DriverKind, group: string) {
-    if (kind === "scaling-group") this.fill();
+    if (kind === "scaling-group") this.fill(group);
     const isRecent = ({ startedAt }: TrueMachine) => this.clock.now() < (startedAt ?? -Infinity) + this.lagMs;
     const machines = this.machines
       .filter(
@@ -119,9 +146,12 @@ export class TestCloud {
         state: isRecent(machine) ? "stopped" : this.stateOf(machine),
         providerId: `test://${machine.id}`,
         addresses: machine.address === undefined ? undefined : [machine.address],
+        ...this.describe(machine),
         ...machine.listed,
       }));
-    return kind === "scaling-group" ? { desiredSize: this.desiredSize, machines, error: this.listingError } : machines;
+    return kind === "scaling-group"
+      ? { desiredSize: this.sizes[group] ?? 0, machines, error: this.listingError }
+      : machines;
   }
 
   #create(name: string, fields: Partial<TrueMachine>) {
@@ -132,9 +162,10 @@ export class TestCloud {
 
   #delete(kind: DriverKind, name: string) {
     const doomed = this.machines.filter((machine) => machine.name === name);
+    doomed.forEach(this.onDestroy);
     this.destroyed.push(...doomed);
     this.machines = this.machines.filter((machine) => machine.name !== name);
-    if (kind === "scaling-group") this.desiredSize -= doomed.length;
+    if (kind === "scaling-group") for (const { group } of doomed) this.sizes[group] -= 1;
   }
 
   #restart(machine: TrueMachine) {
@@ -147,12 +178,15 @@ export class TestCloud {
   }
 
   #powerOff(host: TrueMachine) {
-    if (host.startedAt !== undefined) this.destroyed.push({ ...host });
+    if (host.startedAt === undefined) return;
+    this.onDestroy(host);
+    this.destroyed.push({ ...host });
     host.startedAt = undefined;
   }
 
-  #resize(size: number) {
-    if (size < this.machines.length) throw new DriverError("rejected", "that would terminate a machine");
-    this.desiredSize = size;
+  #resize(size: number, group: string, image: string) {
+    if (size < this.inGroup(group).length) throw new DriverError("rejected", "that would terminate a machine");
+    this.sizes[group] = size;
+    this.#images[group] = image;
   }
 }
