@@ -97,8 +97,9 @@ test("a standby without TLS reports no groups and no certificate", async () => {
 
 test("the manual lists exactly the metrics that there are, with their types", async () => {
   const pairs = (text: string, pattern: RegExp) => [...text.matchAll(pattern)].map(([, ...pair]) => pair.join()).sort();
+  const past = () => ({ costs: { groups: () => [] }, archive: { failingCount: () => 0 } });
   const manual = readFileSync(packagePath("docs/metrics.md"), "utf8");
-  expect(pairs(manual, /^\| `(\w+)` +\| (\w+)/gm)).toEqual(
-    pairs(await setUp().metrics.render(), /^# TYPE kubellows_(\w+) (\w+)/gm),
+  expect(pairs(manual, /^\| `([a-z_]+)` +\| (\w+)/gm)).toEqual(
+    pairs(await setUp({ past }).metrics.render(), /^# TYPE kubellows_(\w+) (\w+)/gm),
   );
 });
