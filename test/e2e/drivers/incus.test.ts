@@ -154,8 +154,15 @@ const addressOf = (host: number) => ({
       await expect(driver.list()).rejects.toThrow("check that the server trusts tls.cert");
       await expect(driver.delete("web-1")).rejects.toThrow("check that the server trusts tls.cert");
 
-      const tls = await lxd.project("expired", {}, { notAfter: new Date(Date.now() + 5000) });
-      const expiring = await open({ project: "expired", tls });
+      // The server takes no certificate that has expired already, so a slow machine needs a longer one.
+      let seconds = 1;
+      const expiring = await eventually(async () => {
+        const project = `expired-${(seconds *= 2)}`;
+        return open({
+          project,
+          tls: await lxd.project(project, {}, { notAfter: new Date(Date.now() + seconds * 1000) }),
+        });
+      });
       await eventually(() => expect(expiring.list()).rejects.toThrow("tls.cert expired on"));
     },
     LIMIT_MS,

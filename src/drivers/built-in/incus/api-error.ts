@@ -3,7 +3,7 @@ import type { DriverErrorCode } from "../../driver-error.js";
 // Nearly every failure is a 500 or a failed operation, so only its text tells them apart.
 const FULL =
   /Reached maximum|Couldn't find a cluster member|No suitable cluster member|no space left|out of space|quota exceeded|Cannot allocate memory|insufficient free space/i;
-const BUSY = /is busy running|database is locked|is shutting down/i;
+const BUSY = /is busy running|matching non-reusable operation|database is locked|is shutting down/i;
 const MISCONFIGURED =
   /not found|(doesn't|does not) exist|invalid|unknown configuration|not supported|isn't supported|forbidden|n(o|')t allowed|exceeds specified volume size|has no "limits\.\w+" config/i;
 const YAML_FAULT = /yaml(: | load error)/;
@@ -34,6 +34,8 @@ export function isBusy(error: unknown): boolean {
 
 /** For `.catch()`: turns "not found" into undefined. */
 export function ignoreNotFound(error: unknown): undefined {
-  if (!(error instanceof IncusError && error.status === 404)) throw error;
+  // An operation says so in words, when the instance went after it was accepted.
+  const isNotFound = error instanceof IncusError && (error.status === 404 || /Instance not found$/.test(error.message));
+  if (!isNotFound) throw error;
   return undefined;
 }

@@ -232,6 +232,16 @@ describe("a delete", () => {
     expect(requests()).toEqual(["DELETE /instances/a"]);
   });
 
+  it.each([
+    "Failed to create instance delete operation: A matching non-reusable operation has now succeeded",
+    "Instance not found",
+  ])("that loses to its twin succeeds: %s", async (error) => {
+    const { driver, answers, failing } = await setUp();
+    answers["GET /instances/a"] = [found(instance("a", "Stopped")), refused(404, "Instance not found")];
+    failing("DELETE /instances/a", error);
+    await expect(driver.delete("a")).resolves.toBeUndefined();
+  });
+
   it("tries again while the instance is busy", async () => {
     const { driver, answers, requests } = await setUp();
     answers["GET /instances/a"] = [found(instance("a", "Stopped"))];
