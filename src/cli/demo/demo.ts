@@ -98,6 +98,10 @@ Run into the batch group's quota of four:
   ${call("NodeGroupIncreaseSize", { id: "batch", delta: 5 })}
   ${call("NodeGroupNodes", { id: "batch" })}
 
+See what happened, and what it cost:
+  npx kubellows history --address ${address}
+  npx kubellows report --address ${address}
+
 Ctrl-C stops the demo and removes its state.
 `;
 }

@@ -163,6 +163,8 @@ export class CostMeter {
 
   /** The length of time is taken from the steady clock, and only its date from the wall clock. */
   #count(account: Account): void {
+    // A group that has no rates yet is counted from the start once it has them.
+    if (account.perHour === NOTHING) return;
     const { clock } = this.#options.model;
     const [now, wallTime] = [clock.now(), clock.wallTime()];
     const elapsedMs = now - account.countedUntil;

@@ -42,7 +42,7 @@ export function raiseEvents(options: RaiseEventsOptions): () => void {
   let dropped = 0;
 
   async function subjectOf({ type, groupId, node }: GroupEvent): Promise<ClusterEvent["about"]> {
-    if (node && ON_THE_NODE.has(type)) return { apiVersion: "v1", kind: "Node", ...node };
+    if (node && ON_THE_NODE.has(type)) return { apiVersion: "v1", kind: "Node", name: node.name, uid: node.uid };
     const about = { apiVersion: STATUS_API_VERSION, kind: "NodeGroup", namespace, name: groupId };
     if (!options.statusResources) return about;
     const path = `/apis/${STATUS_API_VERSION}/namespaces/${namespace}/nodegroups`;

@@ -135,6 +135,16 @@ test("format 1 opens whole, and a group that cannot load counts at its last know
   expect((await report({ since: "2030-01-01" })).total).toMatchObject({ cost: about(4), unattributedCost: about(4) });
 });
 
+test("a group that loads late is counted from the start", async () => {
+  const { groups, run, clock, report } = await start();
+  groups.set("workers", [], { notLoaded: "the driver is slow" });
+  await clock.advance(HOUR);
+  await report();
+  run("a");
+  await clock.advance(HOUR);
+  expect((await report()).total.nodeHours).toEqual(about(2));
+});
+
 test("with 100 groups and 300 namespaces of random names, the newest days are kept, and fit a ConfigMap", () => {
   const totals = new DailyTotals();
   const name = () => randomBytes(47).toString("base64url").toLowerCase();
