@@ -14,7 +14,9 @@ const LOG_WAIT_MS = 180_000;
 export async function startKubellows({ directory, config, clientTls, nodeOptions = [] }) {
   const file = join(directory, "kubellows.json");
   const listening = (section) => ({ address: "127.0.0.1:0", ...section });
-  writeFileSync(file, JSON.stringify({ ...config, server: listening(config.server), http: listening() }));
+  const write = (settings) =>
+    writeFileSync(file, JSON.stringify({ ...settings, server: listening(settings.server), http: listening() }));
+  write(config);
   const child = start(process.execPath, [...nodeOptions, MAIN, "serve", "--config", file], ["ignore", "pipe", "pipe"]);
   child.stdout.resume();
 
@@ -48,6 +50,11 @@ export async function startKubellows({ directory, config, clientTls, nodeOptions
     metrics,
     hasLogged: (key) => firstLines.has(key),
     podsSynced: () => logged("the watch is up to date /api/v1/pods"),
+    /** Changes these keys of every group. */
+    reload(changes) {
+      write({ ...config, groups: config.groups.map((group) => ({ ...group, ...changes })) });
+      child.kill("SIGHUP");
+    },
     stop: () => stop(child),
   };
 }

@@ -55,7 +55,7 @@ export function loopOf(size) {
   ];
 }
 
-/** Throws unless every reply is right. They are in base64, by their call's place in the loop. */
+/** Throws unless every reply is right. They are in base64, by their call's place in the loop. A short one is null. */
 export function checkReplies(loop, replies) {
   for (const [place, reply] of Object.entries(replies)) {
     const { method, check } = loop[place];

@@ -6,20 +6,24 @@ import { stopAll } from "./processes.js";
 
 register("./typescript-hooks.js", import.meta.url);
 const { openRig } = await import("./rig.js");
-const { baselines, nodeCount, podEvents } = await import("./scenarios/loop-time.js");
+const { baselines, baselinesOverTls, nodeCount, podEvents } = await import("./scenarios/loop-time.js");
 const { firstSync, lists } = await import("./scenarios/pod-list.js");
-const { changes, oneGroup, podFailure } = await import("./scenarios/reactions.js");
+const { changes, join, oneGroup, podFailure } = await import("./scenarios/reactions.js");
+const { scaling } = await import("./scenarios/scaling.js");
 const { churn } = await import("./scenarios/churn.js");
 const { autoscaler } = await import("./scenarios/autoscaler.js");
 
 const USUAL = {
   baselines,
+  "baselines-tls": baselinesOverTls,
   "pod-events": podEvents,
   "node-count": nodeCount,
   lists,
   "first-sync": firstSync,
   "pod-failure": podFailure,
   changes,
+  join,
+  scaling,
   "one-group": oneGroup,
 };
 const SCENARIOS = { ...USUAL, churn, autoscaler };
@@ -68,11 +72,13 @@ const rig = await openRig({ nodeOptions: options.nodeOption });
 const rows = [];
 for (const name of command.args.length > 0 ? command.args : usual) {
   console.log(name);
+  const startedAt = performance.now();
   const minutes = PATIENCE_MINUTES + (name === "churn" ? options.minutes : options.rounds);
   const watchdog = setTimeout(() => command.error(`error: ${name} took over ${minutes} minutes`), minutes * 60_000);
   rows.push(...(await SCENARIOS[name](rig, options)));
   await stopAll();
   clearTimeout(watchdog);
+  console.log(`  took ${((performance.now() - startedAt) / 1000).toFixed(0)} s`);
 }
 printTable(rows);
-process.exit(rows.some(({ value, must }) => value > must) ? 1 : 0);
+process.exit(rows.some(({ value, must }) => must !== undefined && !(value <= must)) ? 1 : 0);

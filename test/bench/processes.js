@@ -34,6 +34,9 @@ export function lineReader(child) {
   };
 }
 
+/** Unlike `performance.now()`, it is the same in every process. */
+export const monotonicMs = () => Number(process.hrtime.bigint()) / 1e6;
+
 /** From Linux's /proc. Megabytes are decimal. */
 export function usageOf({ pid }) {
   const status = readFileSync(`/proc/${pid}/status`, "utf8");
@@ -43,5 +46,6 @@ export function usageOf({ pid }) {
     rssMb: megabytes("VmRSS"),
     peakRssMb: megabytes("VmHWM"),
     cpuSeconds: (Number(userTicks) + Number(systemTicks)) / 100,
+    writtenMb: Number(/^write_bytes: (\d+)/m.exec(readFileSync(`/proc/${pid}/io`, "utf8"))[1]) / 1e6,
   };
 }

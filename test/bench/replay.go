@@ -8,9 +8,12 @@ import (
 	"log"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 )
 
 // The autoscaler's own deadline. It costs the server a header and a timer on every call.
@@ -69,7 +72,12 @@ func replay() {
 func invoke(connection *grpc.ClientConn, call call) (reply []byte) {
 	ctx, cancel := context.WithTimeout(context.Background(), deadline)
 	defer cancel()
-	if err := connection.Invoke(ctx, call.Method, call.Request, &reply); err != nil {
+	err := connection.Invoke(ctx, call.Method, call.Request, &reply)
+	// The autoscaler reads this as "use the defaults".
+	if status.Code(err) == codes.Unimplemented && strings.HasSuffix(call.Method, "/NodeGroupGetOptions") {
+		return nil
+	}
+	if err != nil {
 		log.Fatalf("%s: %v", call.Method, err)
 	}
 	return reply

@@ -15,6 +15,15 @@ import { groupIdOf } from "./stand-in/nodes.js";
 
 export const FULL_SIZE = { nodes: 5000, groups: 100, pods: 150_000 };
 export const POD_EVENT_RATE = 500;
+const WARM_UP_CALLS = 6000;
+
+/** All that keeps a fleet is switched on, though nothing falls due by itself. History and cost are always on. */
+const UPKEEP = {
+  revision: "first",
+  replace: { outdated: true, maxAge: "175200h", maxSurge: "10%", soak: "1s" },
+  repair: {},
+  schedules: [{ cron: "45 7 * * 1-5", duration: "10h", timeZone: "Europe/Berlin", minSize: 1 }],
+};
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const tlsFlags = (tls) => (tls ? ["-ca", tls.ca ?? tls.clientCa, "-cert", tls.cert, "-key", tls.key] : []);
@@ -28,20 +37,23 @@ export async function openRig({ nodeOptions }) {
   const goProgram = join(root, "grpc-go");
   execFileSync("go", ["build", "-o", goProgram, "."], { cwd: here("."), stdio: "inherit" });
 
-  /** `library` is grpc-go, grpc-js or node:http2. */
+  /** `library` is grpc-go or grpc-js. */
   async function baseline(library, { tls }) {
     const server = tls ? certificates.server : undefined;
     const paths = Object.values(providerMethods).map(({ path }) => path);
     const child =
       library === "grpc-go"
         ? start(goProgram, [...tlsFlags(server), ...Object.keys(providerMethods)])
-        : start(process.execPath, [here("node-baseline.js"), JSON.stringify({ library, paths, tls: server })]);
+        : start(process.execPath, [here("node-baseline.js"), JSON.stringify({ paths, tls: server })]);
     return { child, address: await lineReader(child)(), clientTls: tls ? certificates.client : undefined };
   }
 
-  /** A stand-in cluster of this size, for one kubellows at a time. `ask` runs one of the stand-in's commands. */
-  async function cluster(size, { createsHang = false } = {}) {
-    const settings = JSON.stringify({ size, tls: certificates.server, createsHang });
+  /**
+   * A stand-in cluster of this size, for one kubellows at a time. `ask` runs one of the stand-in's commands. With
+   * `nodesBoot`, a new Node is not Ready until it is told to be.
+   */
+  async function cluster(size, { createsHang = false, nodesBoot = false } = {}) {
+    const settings = JSON.stringify({ size, tls: certificates.server, createsHang, nodesBoot });
     const child = start(process.execPath, [here("stand-in/main.js"), settings], ["ignore", "ignore", "inherit", "ipc"]);
     const reply = async () => (await once(child, "message"))[0].result;
     const { api, backend } = await reply();
@@ -57,10 +69,10 @@ export async function openRig({ nodeOptions }) {
 
   /** Resolves as soon as the port is open. State is kept from an earlier run on the same cluster. */
   function kubellows({ size, directory, backend }, options = {}) {
-    const { tls, configMaps, driver, group, watchPods } = options;
+    const { tls, configMaps, driver, group, watchPods = true, shortOptionsReply } = options;
     const config = {
       clusterName: "bench",
-      server: tls ? { tls: certificates.server } : {},
+      server: { tls: tls ? certificates.server : undefined, shortOptionsReply },
       kubernetes: { kubeconfig: "kubeconfig", watchPods },
       state: configMaps ? { configMaps } : { directory: "state" },
       drivers: { cloud: { use: "webhook", options: { url: `http://${backend}/` }, ...driver } },
@@ -69,6 +81,8 @@ export async function openRig({ nodeOptions }) {
         driver: "cloud",
         maxSize: 10_000,
         template: { capacity: { cpu: 16, memory: "64Gi" } },
+        pricePerHour: 0.8,
+        ...(watchPods && UPKEEP),
         ...group,
       })),
     };
@@ -145,13 +159,20 @@ export async function openRig({ nodeOptions }) {
 
   const connect = async (loop, server) => (await client(loop, { tls: server.clientTls }))(server);
 
+  /** Gets every kind of call compiled, with a sample of the loop. */
+  async function warmUp(size, server) {
+    const sample = loopOf(size).filter((_, i) => i % 5 === 0);
+    const { call, close } = await connect(script(size, sample), server);
+    await call(WARM_UP_CALLS).finally(close);
+  }
+
   /** One whole script, on a connection of its own. */
   async function replay(loop, server) {
     const { call, close } = await connect(loop, server);
     return call(loop.calls.length).finally(close);
   }
 
-  return { newDirectory, nodeOptions, baseline, cluster, kubellows, settled, script, client, connect, replay };
+  return { newDirectory, nodeOptions, baseline, cluster, kubellows, settled, script, client, connect, replay, warmUp };
 }
 
 function kubeconfigOf(address, ca) {

@@ -8,14 +8,14 @@ export function median(values) {
 
 /**
  * A contender makes as many calls as it is asked to. In a round each makes `callsARound`, a part at a time, in an order
- * that reverses at every turn. The first round only warms them up. It prints each one's medians, and resolves to a
+ * that reverses at every turn. It prints each one's medians, and resolves to a
  * function that gives the median over the rounds of one's time against another's.
  */
 export async function interleave(contenders, callsARound, rounds) {
   const names = Object.keys(contenders);
   const results = Object.fromEntries(names.map((name) => [name, []]));
   const callsBefore = (turn) => Math.round((callsARound * turn) / TURNS_A_ROUND);
-  for (let round = 0; round <= rounds; round++) {
+  for (let round = 0; round < rounds; round++) {
     const totals = Object.fromEntries(names.map((name) => [name, { calls: 0, seconds: 0, cpuSeconds: 0 }]));
     for (let turn = 0; turn < TURNS_A_ROUND; turn++) {
       for (const name of turn % 2 === 0 ? names : names.toReversed()) {
@@ -23,7 +23,7 @@ export async function interleave(contenders, callsARound, rounds) {
         for (const key in totals[name]) totals[name][key] += result[key];
       }
     }
-    if (round > 0) for (const name of names) results[name].push(totals[name]);
+    for (const name of names) results[name].push(totals[name]);
   }
   for (const [name, runs] of Object.entries(results)) {
     const perCall = (key) => (median(runs.map((run) => run[key] / run.calls)) * 1e6).toFixed(0);

@@ -72,6 +72,6 @@ export async function churn(rig, { minutes }) {
   return [
     { what: `RSS in the last quarter of ${minutes} minutes of churn, against the second`, ...growth("rssMb") },
     { what: "Live heap, likewise", ...growth("liveHeapMb") },
-    { what: "Peak RSS under churn", value: usageOf(child).peakRssMb, unit: "MB", must: 400, aim: 250 },
+    { what: "Peak RSS under churn", value: usageOf(child).peakRssMb, unit: "MB", must: 350, aim: 250 },
   ];
 }

@@ -31,11 +31,11 @@ export async function lists(rig) {
   for (const [name, { calls, seconds }] of Object.entries({ list, relist })) {
     console.log(`  ${name}: ${calls} calls in ${seconds.toFixed(1)} s`);
   }
-  const limits = { unit: "ms", must: 250, aim: 25 };
+  const limits = { unit: "ms", must: 100, aim: 25 };
   return [
     { what: "Slowest RPC during the first list of 150,000 pods", value: list.slowestMs, ...limits },
     { what: "Slowest RPC during a relist", value: relist.slowestMs, ...limits },
-    { what: "Peak RSS with 150,000 pods", value: usageOf(server.child).peakRssMb, unit: "MB", must: 400, aim: 250 },
+    { what: "Peak RSS with 150,000 pods", value: usageOf(server.child).peakRssMb, unit: "MB", must: 350, aim: 250 },
   ];
 }
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { eventually } from "../../support/eventually.js";
 import { loopOf } from "../loop.js";
-import { stopAll } from "../processes.js";
+import { monotonicMs, stopAll } from "../processes.js";
 import { FULL_SIZE, POD_EVENT_RATE } from "../rig.js";
 import { median } from "../rounds.js";
 import { groupIdOf } from "../stand-in/nodes.js";
@@ -36,6 +36,51 @@ export async function podFailure(rig) {
   }
   const value = worstOf("to the debug line", times);
   return [{ what: "A pod's failure to the debug line, worst of 20", value, unit: "ms", must: 1000, aim: 250 }];
+}
+
+/** One member at a time is added to 5,000 in one group, where a pass costs most, and is followed until it has joined. */
+export async function join(rig) {
+  const size = { ...FULL_SIZE, groups: 1, pods: 0 };
+  const id = groupIdOf(0);
+  const cluster = await rig.cluster(size, { nodesBoot: true });
+  const { client } = await rig.settled(cluster);
+  const toCreate = [];
+  const toJoin = [];
+  for (let i = 1; i <= 10; i++) {
+    const previous = await cluster.ask("lastCreate");
+    await client.increaseSize(id, 1);
+    const acknowledgedAt = monotonicMs();
+    await eventually(async () => assert.notDeepEqual(await cluster.ask("lastCreate"), previous), { intervalMs: 20 });
+    const { name, at } = await cluster.ask("lastCreate");
+    // The create may overtake the reply.
+    toCreate.push(Math.max(at - acknowledgedAt, 0));
+
+    // Of different lengths, so that some fall just after a pass.
+    await sleep(100 * i);
+    const hasJoined = async () => (await client.nodeGroups())[0].debug.startsWith(`${id}: ${size.nodes + i}/`);
+    assert(!(await hasJoined()), "the member joined before its Node was Ready");
+    const becomeReady = async () => {
+      await cluster.ask("makeReady", name);
+      await eventually(async () => assert(await hasJoined()), { intervalMs: 5 });
+    };
+    toJoin.push(await millisecondsOf(becomeReady));
+  }
+  return [
+    {
+      what: "An acknowledged increase to the driver's create, worst of 10",
+      value: worstOf("to the create", toCreate),
+      unit: "ms",
+      must: 100,
+      aim: 20,
+    },
+    {
+      what: "A Node's Ready to its member's joining, worst of 10",
+      value: worstOf("to the joining", toJoin),
+      unit: "ms",
+      must: 250,
+      aim: 50,
+    },
+  ];
 }
 
 export async function changes(rig) {
@@ -82,9 +127,8 @@ export async function oneGroup(rig) {
   const cluster = await rig.cluster(size);
   const server = await rig.settled(cluster);
   await cluster.ask("setPodEventRate", POD_EVENT_RATE);
-  const loop = rig.script(size);
-  await rig.replay(loop, server);
-  const steady = await rig.replay(loop, server);
+  await rig.warmUp(size, server);
+  const steady = await rig.replay(rig.script(size), server);
 
   async function grow() {
     await server.client.increaseSize(id, 100);
@@ -102,6 +146,6 @@ export async function oneGroup(rig) {
   }
   return [
     { what: "Slowest RPC with all 5,000 members in one group", value: steady.slowestMs, unit: "ms" },
-    { what: "Slowest RPC while that group grows by 100", value: growing.slowestMs, unit: "ms" },
+    { what: "Slowest RPC while that group grows by 100", value: growing.slowestMs, unit: "ms", must: 100, aim: 25 },
   ];
 }

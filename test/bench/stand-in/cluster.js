@@ -1,5 +1,5 @@
 import { Collection } from "./collection.js";
-import { firstMachines, machineOf, nodeJson } from "./nodes.js";
+import { firstMachines, machineOf, nodeJson, patchedNode } from "./nodes.js";
 import { appOf, namespaceOf, newPod, podJson } from "./pods.js";
 
 const PODS_PER_WORKLOAD = 50;
@@ -30,6 +30,7 @@ export class Cluster {
     JSON.stringify({ ...budget, metadata: { ...budget.metadata, resourceVersion } }),
   );
   podEvents = 0;
+  evictions = 0;
   #podsPerNode;
   #workloads;
   /** Maps from name to machine, by group. */
@@ -43,9 +44,9 @@ export class Cluster {
   #lanes = Array.from({ length: REPLACEMENTS_AT_ONCE }, () => this.#replacements());
   #stopPodEvents;
 
-  constructor({ nodes, groups, pods }) {
+  constructor({ nodes, groups, pods, workloads = Math.ceil(pods / PODS_PER_WORKLOAD) }) {
     this.#podsPerNode = pods / nodes;
-    this.#workloads = Math.ceil(pods / PODS_PER_WORKLOAD);
+    this.#workloads = workloads;
     for (const machine of firstMachines({ nodes, groups })) {
       this.nodes.objects.set(machine.name, { machine });
       if (machine.group) this.#addMachine(machine);
@@ -75,15 +76,33 @@ export class Cluster {
     return [...(this.#machines.get(group)?.values() ?? [])];
   }
 
-  /** The machine's Node is Ready at once, and has its share of pods. */
-  createMachine(group, name) {
+  podNamesOn(nodeName) {
+    return this.#podsByNode.get(nodeName) ?? [];
+  }
+
+  /** The machine's Node registers at once, and has its share of pods. */
+  createMachine(group, name, isBooting) {
     if (this.#machines.get(group)?.has(name)) return;
     const machine = machineOf(group, name);
     this.#addMachine(machine);
-    this.nodes.put(name, { machine });
+    this.nodes.put(name, { machine, createdAt: now(), isBooting });
     for (let i = 0; i < this.#podsPerNode; i++) {
       this.#putPod(this.#newPod(Math.floor(Math.random() * this.#workloads), name), "ready");
     }
+  }
+
+  makeReady(name) {
+    this.nodes.put(name, { ...this.nodes.objects.get(name), isBooting: false, heartbeatAt: now() });
+  }
+
+  patchNode(name, patch) {
+    if (this.nodes.objects.has(name)) this.nodes.put(name, patchedNode(this.nodes.objects.get(name), patch));
+  }
+
+  /** Nothing takes the pod's place, since each new Node comes with pods. */
+  evict(name) {
+    this.evictions++;
+    if (this.pods.objects.has(name)) this.#removePod(this.pods.objects.get(name));
   }
 
   /** Its pods go with it. Its Node stays, for kubellows to delete. */

@@ -26,6 +26,16 @@ export class Collection {
     if (this.objects.delete(key)) this.#emit("DELETED", object);
   }
 
+  /** Undefined if there is no such object. */
+  jsonOf(key) {
+    return this.objects.has(key) ? this.#toJson(this.objects.get(key), String(this.#version)) : undefined;
+  }
+
+  /** A list of these objects alone, in one page. */
+  listOf(keys) {
+    return `{"metadata":{"resourceVersion":"${this.#version}"},"items":[${[...keys].map((key) => this.jsonOf(key))}]}`;
+  }
+
   /** Makes every watcher's version too old, as a compaction does. */
   expire() {
     this.#version++;
@@ -44,7 +54,7 @@ export class Collection {
     const limit = Number(query.get("limit"));
     const from = Number(query.get("continue"));
     // A list of one item is the client's check that the server still works.
-    if (limit === 1) return response.end(`{"metadata":{"resourceVersion":"${this.#version}"},"items":[]}`);
+    if (limit === 1) return response.end(this.listOf([]));
     if (from === 0) {
       this.#snapshot = { version: String(this.#version), objects: [...this.objects.values()] };
       this.lists.startedAt = Date.now();

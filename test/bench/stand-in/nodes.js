@@ -61,19 +61,33 @@ const IMAGES = Array.from({ length: 15 }, (_, i) => ({
   sizeBytes: 50_000_000 + i,
 }));
 
-export function nodeJson({ machine, heartbeatAt = CREATED }, resourceVersion) {
-  const { name, labels, annotations, providerId, systemUuid } = machine;
+/** The Node with one of kubellows' merge patches applied. */
+export function patchedNode(node, { metadata, spec }) {
+  const merged = (before, patch) =>
+    Object.fromEntries(Object.entries({ ...before, ...patch }).filter(([, value]) => value !== null));
+  const { labels = node.machine.labels, annotations = node.machine.annotations } = node;
+  return {
+    ...node,
+    labels: merged(labels, metadata.labels),
+    annotations: merged(annotations, metadata.annotations),
+    spec: merged(node.spec, spec),
+  };
+}
+
+export function nodeJson(node, resourceVersion) {
+  const { machine, spec, createdAt = CREATED, heartbeatAt = createdAt, isBooting } = node;
+  const { name, labels, annotations, providerId, systemUuid } = { ...machine, ...node };
   const condition = (type, status, reason) => ({
     type,
     status,
     lastHeartbeatTime: heartbeatAt,
-    lastTransitionTime: CREATED,
+    lastTransitionTime: createdAt,
     reason,
     message: "the kubelet reports on this condition",
   });
   return JSON.stringify({
-    metadata: { name, uid: uuidOf(name), resourceVersion, creationTimestamp: CREATED, labels, annotations },
-    spec: { podCIDR: "10.244.0.0/24", podCIDRs: ["10.244.0.0/24"], providerID: providerId },
+    metadata: { name, uid: uuidOf(name), resourceVersion, creationTimestamp: createdAt, labels, annotations },
+    spec: { podCIDR: "10.244.0.0/24", podCIDRs: ["10.244.0.0/24"], providerID: providerId, ...spec },
     status: {
       capacity: CAPACITY,
       allocatable: ALLOCATABLE,
@@ -81,7 +95,7 @@ export function nodeJson({ machine, heartbeatAt = CREATED }, resourceVersion) {
         condition("MemoryPressure", "False", "KubeletHasSufficientMemory"),
         condition("DiskPressure", "False", "KubeletHasNoDiskPressure"),
         condition("PIDPressure", "False", "KubeletHasSufficientPID"),
-        condition("Ready", "True", "KubeletReady"),
+        isBooting ? condition("Ready", "False", "KubeletNotReady") : condition("Ready", "True", "KubeletReady"),
       ],
       addresses: [
         { type: "InternalIP", address: "10.20.30.40" },
