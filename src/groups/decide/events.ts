@@ -120,7 +120,7 @@ function retirementNews(before: MatchedGroup, after: MatchedGroup, seen: Observa
         type: "RetirementCancelled",
         ...about(member),
         reason: retirement.reason,
-        message: why ?? "its successor did not come up",
+        message: why ?? "its successor is not fit, or is outdated itself",
       },
     ];
   });

@@ -321,7 +321,7 @@ describe("beside the autoscaler, a replacement", () => {
   test("keeps a large surge below what makes the group look unhealthy", async () => {
     const fleet = await startFleet("machines", 10);
     await rollOut(fleet, "v2", replacing({ maxSurge: { percent: 100 } }));
-    expect(fleet.view().targetSize).toBe(18);
+    expect(fleet.view().targetSize).toBe(14);
   });
 });
 

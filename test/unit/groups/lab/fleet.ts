@@ -1,3 +1,4 @@
+import type { NodeRecord } from "../../../../src/cluster/types.js";
 import type { GroupConfig, RepairConfig, ReplaceConfig } from "../../../../src/config/types.js";
 import type { DriverKind } from "../../../../src/drivers/contract.js";
 import { REVISION_ANNOTATION, TO_BE_DELETED_TAINT } from "../../../../src/support/node-marks.js";
@@ -23,6 +24,18 @@ export const repairing = (overrides: Partial<RepairConfig> = {}): RepairConfig =
 });
 
 export const image = (name: string) => ({ machine: { image: name }, revision: name });
+
+/** The taints, cordon and annotations on the Node, but for those that are meant to stay. */
+export function marksOn({ name, taints, annotations, unschedulable, scaleDownDisabled }: NodeRecord) {
+  return [
+    ...taints.map(({ key }) => key).filter((key) => key !== TO_BE_DELETED_TAINT),
+    ...Object.entries(annotations)
+      .filter(([key, value]) => key !== REVISION_ANNOTATION && value !== "keep-cordon")
+      .map(([key]) => key),
+    ...(unschedulable ? ["cordon"] : []),
+    ...(scaleDownDisabled ? ["scale-down-disabled"] : []),
+  ].map((mark) => `${name} ${mark}`);
+}
 
 /** A lab whose machines have kubelets, and whose pods have controllers. An image's name says how it behaves. */
 export class Fleet extends Lab {
@@ -57,18 +70,8 @@ export class Fleet extends Lab {
     return this.cloud.live().map((name) => this.cloud.get(name).image);
   }
 
-  /** The taints, cordons and annotations that kubellows has left on Nodes. */
   get marks() {
-    return [...this.cluster.nodes.values()].flatMap(({ name, taints, annotations, unschedulable, scaleDownDisabled }) =>
-      [
-        ...taints.map(({ key }) => key).filter((key) => key !== TO_BE_DELETED_TAINT),
-        ...Object.entries(annotations)
-          .filter(([key, value]) => key !== REVISION_ANNOTATION && value !== "keep-cordon")
-          .map(([key]) => key),
-        ...(unschedulable ? ["cordon"] : []),
-        ...(scaleDownDisabled ? ["scale-down-disabled"] : []),
-      ].map((mark) => `${name} ${mark}`),
-    );
+    return [...this.cluster.nodes.values()].flatMap(marksOn);
   }
 
   hang(name: string, boots = this.cloud.get(name).boots) {

@@ -45,6 +45,8 @@ export class Lab {
   largestRecord = Infinity;
   /** Runs in place of a save. `apply` makes it take effect. */
   interceptSave: (apply: () => void) => unknown = (apply) => apply();
+  /** The same for a call to the cluster. */
+  interceptCluster: (apply: () => unknown) => unknown = (apply) => apply();
   #driver!: GuardedDriver;
   #life = { isOver: true };
 
@@ -98,7 +100,9 @@ export class Lab {
       clock,
       redactor,
     });
-    const cluster = this.options.linked ? this.cluster.link(this.options.watchesPods, guard) : undefined;
+    const cluster = this.options.linked
+      ? this.cluster.link(this.options.watchesPods, (call) => guard(() => this.interceptCluster(call)))
+      : undefined;
     const mayAct = () => this.leads && !life.isOver;
     this.engine = new Engine({ owner: "test", store, cluster, clock, log, redactor, mayAct });
     this.engine.onEvent((event) => this.events.push(event));

@@ -9,9 +9,10 @@ import type { Obstacle } from "../../../types.js";
 import { limitsOf } from "../../limits.js";
 import { obstacleToRepair } from "./health.js";
 
-// The autoscaler stops using a group when over 3, and over 45%, of its nodes are missing and it did not ask for them.
+// The autoscaler stops using a group when the nodes that are missing, and that it did not ask for, are more than 3
+// and more than 45% of those that have registered.
 const BOOTING_ALWAYS_ALLOWED = 3;
-const BOOTING_PER_READY = 0.8;
+const BOOTING_PER_READY = 0.45;
 
 export type Slot = Pick<Retirement, "way" | "successor">;
 
