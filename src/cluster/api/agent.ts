@@ -5,6 +5,8 @@ import { checkServerIdentity, type ConnectionOptions } from "node:tls";
 
 // Shorter than the API server's and most load balancers' own, so that they seldom close a connection first.
 const IDLE_CONNECTION_MS = 25_000;
+// A rollout has thirty calls going at once. With fewer kept, many of them would pay for a TLS handshake.
+const IDLE_CONNECTIONS = 64;
 
 /** The way to a server. Plain data, so that it can be sent to another thread. */
 export interface Route {
@@ -15,7 +17,7 @@ export interface Route {
 }
 
 export async function agentFor({ server, proxyUrl, proxyTls }: Route): Promise<http.Agent> {
-  const options = { keepAlive: true, maxFreeSockets: 16, timeout: IDLE_CONNECTION_MS };
+  const options = { keepAlive: true, maxFreeSockets: IDLE_CONNECTIONS, timeout: IDLE_CONNECTION_MS };
   if (!proxyUrl) return new (transportOf(server).Agent)(options);
   if (proxyUrl.startsWith("socks")) {
     // kubectl leaves the server's name to the proxy, which may be the only one that can look it up.
