@@ -98,6 +98,7 @@ async function ask<Answer>(address: string, ...args: string[]) {
         const told = await inTime(async () => {
           expect((await stored("costs")).perHour.groups).toMatchObject([{ nodeHours: machines }]);
           const { entries } = await ask<HistoryAnswer>(leader.address, "history", "workers");
+          expect(entries.filter(({ type }) => type === "MemberAdded")).toHaveLength(machines);
           expect((await stored("history.workers")).entries).toHaveLength(entries.length);
           return entries;
         });
@@ -108,7 +109,7 @@ async function ask<Answer>(address: string, ...args: string[]) {
         await leaderOf([standby]);
         expect(await ask<HistoryAnswer>(standby.address, "history", "workers")).toMatchObject({ entries: told });
         const after = await timed(standby.address);
-        // Each report was made at some moment of its call. The half second is for rounding of times.
+        // Each report was made at some moment of its call. A new size is rated within half a second.
         const seconds = ((after.total.nodeHours - before.total.nodeHours) * 3600) / machines;
         expect(seconds).toBeGreaterThan((after.from - before.to) / 1000 - 0.5);
         expect(seconds).toBeLessThan((after.to - before.from) / 1000 + 0.5);

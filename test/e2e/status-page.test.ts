@@ -117,6 +117,7 @@ function busyWorld() {
 
   test("a search finds and marks members by Node, instance, pod, blocker and failure, and finds all else", async () => {
     const { page, shows, showsGroups, titles } = await visit(busyWorld());
+    await shows("#timeline", "3 to 4");
     const box = page.getByLabel("Filter groups");
     const found = { "IP-10-0-0-7": "a", "i-4711": "a", "shop/api-1": "a", NotEnoughPdb: "a", "quota-exceeded": "d" };
     for (const [text, name] of Object.entries(found)) {
