@@ -16,6 +16,8 @@ export interface TimedListing extends Listing {
   readonly changedIds: ReadonlySet<string>;
   /** When each machine that has been seen starting was first seen so. */
   readonly startingAt: ReadonlyMap<string, number>;
+  /** For each machine that an earlier listing lacked, when the last such listing began. */
+  readonly absentAt: ReadonlyMap<string, number>;
   /** The `watchedMs` at which `desiredSize` took its present value. */
   readonly sizeSince: number;
 }
@@ -29,6 +31,7 @@ export function timedListing(
   const byName = new Map<string, Machine[]>();
   const changedIds = new Set<string>();
   const startingAt = new Map<string, number>();
+  const absentAt = new Map<string, number>();
   for (const machine of listing.machines) {
     const { name, providerId, state } = machine;
     const copies = byName.get(name);
@@ -41,6 +44,8 @@ export function timedListing(
     if (formerId !== undefined && formerId !== providerId) changedIds.add(name);
     const since = previous?.startingAt.get(name) ?? (state === "starting" ? startedAt : undefined);
     if (since !== undefined) startingAt.set(name, since);
+    const lackedAt = previous?.byName.has(name) ? previous.absentAt.get(name) : previous?.startedAt;
+    if (lackedAt !== undefined) absentAt.set(name, lackedAt);
   }
   return {
     ...listing,
@@ -52,6 +57,7 @@ export function timedListing(
     ownUuids: ownUuidsOf(listing.machines),
     changedIds,
     startingAt,
+    absentAt,
     sizeSince: previous && previous.desiredSize === listing.desiredSize ? previous.sizeSince : watchedMs,
   };
 }

@@ -29,6 +29,14 @@ test("a resize is absolute, so a lost reply and a restart do not repeat the incr
   expect([lab.cloud.desiredSize, lab.phases]).toEqual([2, ["running", "running"]]);
 });
 
+test("a machine that appears while the store is down is not asked for a second time", async () => {
+  const lab = await scalingLab();
+  await lab.increase(1);
+  lab.interceptSave = () => Promise.reject(new Error("disk full"));
+  await lab.pass(MINUTE);
+  expect([resizes(lab), lab.cloud.live().length]).toEqual([[1], 1]);
+});
+
 test("a delete lowers the desired size once, with no resize", async () => {
   const lab = await scalingLab();
   const [member] = await lab.grow(3);

@@ -15,10 +15,12 @@ export const machinesRules: KindRules = {
   machineClaims: () => NONE,
   ownsNode: () => true,
   answersForMachine: () => true,
-  mayMatchByUuid(node, { name }, member, _record, seen) {
+  mayMatchByUuid(node, { name }, member, record, seen) {
     if (member && (member.node || !member.adopted)) return seen.registeredAt(node) >= member.requestedAt;
     if (node.labels[GROUP_LABEL] === seen.config.id) return true;
-    // A machine that is taken over has an older Node. One that we made, or saw boot, has not.
+    // A machine that is taken over has an older Node. One that we made, saw boot or know another Node of, has not.
+    const earlier = record.tombstones.findLast(({ machineName, node }) => machineName === name && node);
+    if (earlier) return node.uid === earlier.node?.uid || seen.registeredAt(node) >= earlier.goneAt;
     const isOurs = name.startsWith(namePrefixOf(seen.owner, seen.config.id));
     return seen.registeredAt(node) >= (seen.listing?.startingAt.get(name) ?? (isOurs ? seen.loadedAt : -Infinity));
   },

@@ -4,6 +4,7 @@ import { WHOLE_GROUP, type Action } from "../../model/actions.js";
 import { withChanges, sameOr } from "../../model/with-changes.js";
 import { definiteFailureOf } from "../../model/attempts.js";
 import { countsTowardsTarget, failureOf, isLeaving, newMembers, tombstoneOf } from "../../model/member.js";
+import { GROUP_LABEL } from "../../../support/node-marks.js";
 import type { Stray, MatchedGroup } from "../../match/match-group.js";
 import {
   currentListing,
@@ -42,6 +43,14 @@ export const scalingGroupRules: KindRules = {
     return deletesFirst ? actions.filter(({ operation }) => operation !== "resize") : actions;
   },
 
+  // A machine that has appeared since the first listing is one that the backend has just made.
+  mayMatchByUuid(node, machine, member, record, seen) {
+    const absentAt =
+      member || node.labels[GROUP_LABEL] === seen.config.id ? undefined : seen.listing?.absentAt.get(machine.name);
+    const isTooOld = absentAt !== undefined && seen.registeredAt(node) < absentAt - seen.driver.listLagMs;
+    return !isTooOld && machinesRules.mayMatchByUuid(node, machine, member, record, seen);
+  },
+
   add: (count, { record }, seen) => ({
     ...record,
     members: [...record.members, ...newMembers(count, record, seen)],
@@ -73,9 +82,13 @@ function syncWithBackend(group: MatchedGroup, seen: Observations): GroupRecord {
   );
 }
 
-function planResize({ record }: MatchedGroup, seen: Observations): Action[] {
+function planResize(group: MatchedGroup, seen: Observations): Action[] {
+  const { record } = group;
   const listing = record.resizePending ? settledListing(record, seen) : undefined;
-  return listing ? [{ operation: "resize", subject: WHOLE_GROUP, size: wantedSize(record, listing, seen) }] : [];
+  // A machine that has yet to be given to its placeholder would be counted twice.
+  return listing && bindArrivals(group, seen).members === record.members
+    ? [{ operation: "resize", subject: WHOLE_GROUP, size: wantedSize(record, listing, seen) }]
+    : [];
 }
 
 function isPlaceholder(member: Member): boolean {

@@ -16,18 +16,14 @@ export const launch: Step = {
   update(group, seen) {
     const changes = { stamp: stampOf(seen.config), revision: seen.config.legacyRevision };
     return mapMembers(group, (matched) =>
-      needsStart(matched, seen) &&
-      !seen.attempts.isBusy(matched.member.name) &&
-      (!matched.machine || seen.attempts.isUntried(matched.member.name))
-        ? withChanges(matched.member, changes)
-        : matched.member,
+      needsStamp(matched, seen) ? withChanges(matched.member, changes) : matched.member,
     );
   },
 
   plan: ({ members }, seen) =>
     planEach(members, (matched) => {
       const { name, machineName, machineId, address, holdsToken } = matched.member;
-      if (machineName === undefined || !needsStart(matched, seen)) return undefined;
+      if (machineName === undefined || !needsStart(matched, seen) || needsStamp(matched, seen)) return undefined;
       const { addresses, userData } = seen.config;
       if ((addresses && address === undefined) || (userData?.usesJoinToken && !holdsToken)) return undefined;
       return { operation: "start", subject: name, machine: { name: machineName, id: machineId }, address };
@@ -43,6 +39,14 @@ function needsStart({ member, machine, contested }: MatchedMember, seen: Observa
   if (machine ? machine.state !== "stopped" : member.machineState !== undefined) return false;
   const lastTriedAt = seen.attempts.last("start", member.name)?.endedAt ?? seen.loadedAt;
   return seen.attempts.isUntried(member.name) || listedSince(seen, lastTriedAt);
+}
+
+/** A create that finishes a machine which is half made does not change what that was made from. */
+function needsStamp(matched: MatchedMember, seen: Observations): boolean {
+  const { member, machine } = matched;
+  if (!needsStart(matched, seen) || seen.attempts.isBusy(member.name) || member.stamp === stampOf(seen.config))
+    return false;
+  return !machine || seen.attempts.isUntried(member.name);
 }
 
 function withStart(member: Member, seen: Observations): Member {

@@ -26,6 +26,8 @@ export class Auditor {
   /** The Nodes that were at work in a group that went dark whole. */
   readonly inOutage = new Set<string>();
   hadRequest = false;
+  wasRestored = false;
+  #mayBeMisled = false;
 
   constructor(
     private readonly lab: Lab,
@@ -68,7 +70,11 @@ export class Auditor {
 
   #judgeWrite(node: NodeRecord, change: NodeChange | "delete") {
     const machine = this.site.machineOf(node);
-    this.check(node.name !== FOREIGN_NODE, "the foreign Node was written");
+    // The stated limit: with no record, a machine that we did not name and that has no Node looks like one to adopt.
+    const isNodeless = (each: TrueMachine) => each.startedAt !== undefined && !this.site.nodeOf(each);
+    this.#mayBeMisled ||=
+      this.wasRestored && this.lab.options.kind !== "machines" && this.lab.cloud.machines.some(isNodeless);
+    this.check(node.name !== FOREIGN_NODE || this.#mayBeMisled, "the foreign Node was written");
     if (change === "delete") {
       this.check(
         !machine || (node.ready !== "True" && !this.inOutage.has(node.name)),

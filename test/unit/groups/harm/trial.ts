@@ -55,7 +55,6 @@ export class Trial {
   #otherId?: string = "other";
   #image = "v1";
   #isElsewhere = false;
-  #wasRestored = false;
   #listingLied = false;
 
   constructor(
@@ -298,7 +297,7 @@ export class Trial {
     lab.kill();
     lab.stored.clear();
     for (const [id, text] of backup) lab.stored.set(id, text);
-    this.#wasRestored = true;
+    this.#auditor.wasRestored = true;
     this.#auditor.inOutage.clear();
     await lab.start();
   }
@@ -349,7 +348,7 @@ export class Trial {
         empty,
       );
     auditor.check(!this.#isElsewhere, `${operation} went to another backend`);
-    if (operation === "resize" && !this.#wasRestored) {
+    if (operation === "resize" && !this.#auditor.wasRestored) {
       const atWork = cloud
         .inGroup(group)
         .filter((machine) => this.#site.nodeOf(machine)?.labels["kubellows.dev/group"]);
@@ -403,14 +402,17 @@ export class Trial {
     const addresses = cloud.machines.flatMap(({ address }) => address ?? []);
     // With the record out of date and the listing too, nothing is left to say that an address is in use.
     auditor.check(
-      new Set(addresses).size === addresses.length || (this.#wasRestored && this.#listingLied),
+      new Set(addresses).size === addresses.length || (this.#auditor.wasRestored && this.#listingLied),
       "an address is held twice",
     );
     auditor.check(forcesDrains || !cluster.pods.deleted.some(({ wasReady }) => wasReady), "a budget was broken");
     // The minimum refills a member that is removed, or has failed, while its machine is still going.
-    const going = this.lab.isRunning ? this.lab.members.filter(({ phase }) => phase === "deleting").length : Infinity;
+    const going =
+      this.lab.isRunning && !this.#isElsewhere
+        ? this.lab.members.filter(({ phase }) => phase === "deleting").length
+        : Infinity;
     const refills = auditor.hadRequest || auditor.cancelled.size > 0 ? going : 0;
-    const isKnown = this.isStanding && this.lab.view().notLoaded === undefined;
+    const isKnown = this.isStanding && this.lab.view()?.notLoaded === undefined;
     auditor.check(
       !isKnown || cloud.live().length <= STANDING_SIZE + maxSurge + refills,
       `there are ${cloud.live().length} machines`,
@@ -458,7 +460,9 @@ export class Trial {
     // A Node whose machine went while its record was lost is nobody's any more.
     const nodes = [...lab.cluster.nodes.values()].filter(
       (node) =>
-        node.name !== FOREIGN_NODE && !strangers.has(node.name) && (!this.#wasRestored || this.#site.machineOf(node)),
+        node.name !== FOREIGN_NODE &&
+        !strangers.has(node.name) &&
+        (!this.#auditor.wasRestored || this.#site.machineOf(node)),
     );
     const left = ids.flatMap((id) => {
       const { notLoaded, stalled, rollout, members, unmatched, targetSize, minSize } = lab.view(id);
@@ -466,7 +470,9 @@ export class Trial {
       const known = new Set([...members.map(({ machineName }) => machineName), ...unmatched.map(({ name }) => name)]);
       // A member whose Node was deleted in an outage is for the autoscaler to remove.
       const isAtRest = ({ phase, retiring, machineName }: MemberView) =>
-        phase === "joined" && !retiring && live.some(({ name }) => name === machineName);
+        phase === "joined" &&
+        (!retiring || retiring.step === "Waiting") &&
+        live.some(({ name }) => name === machineName);
       return [
         notLoaded,
         stalled,
