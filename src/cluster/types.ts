@@ -99,7 +99,7 @@ export interface PodRef {
   readonly uid: string;
 }
 
-/** A pod that is bound to a Node and has not finished. */
+/** A pod that is bound to a Node and has not finished, or that its kubelet has yet to remove. */
 export interface BoundPod extends PodRef {
   /** Its top owner, as `Kind namespace/name`. */
   readonly workload: string;

@@ -197,7 +197,7 @@ function group(id: string, machine: object = {}, extra: object = {}) {
   ] as const)("of %s, one that hangs is listed as running, and a restart cures it: %s", async (kind, restartCures) => {
     const name = `hangs-${kind}-${restartCures}`;
     const cloud = await openSimulated(kind, QUICK, { cluster });
-    const call = group(name, { hangAfter: "4s", restartCures, ...(kind === "pool" && { hosts: [{ name }] }) });
+    const call = group(name, { hangAfter: "1s", restartCures, ...(kind === "pool" && { hosts: [{ name }] }) });
     const bootIdOnceSilent = async () => (await once(`${NODES}/${name}`, "Unknown")).status?.nodeInfo?.bootID;
     await ("create" in cloud ? cloud.create({ name }, call) : cloud.powerOn({ name }, call));
     const firstBoot = await bootIdOnceSilent();
@@ -205,7 +205,7 @@ function group(id: string, machine: object = {}, extra: object = {}) {
     if ("create" in cloud) await cloud.restart?.({ name }, call);
     else await cloud.powerOff({ name }, call).then(() => cloud.powerOn({ name }, call));
     if (!restartCures) return eventually(async () => expect(await bootIdOnceSilent()).not.toBe(firstBoot));
-    await heartbeats(name, 13);
+    await heartbeats(name, 5);
     expect((await once(`${NODES}/${name}`, "True")).status?.nodeInfo?.bootID).not.toBe(firstBoot);
   });
 

@@ -164,7 +164,7 @@ export function useFleet() {
   async function serve(group: Record<string, unknown>, options: object = {}) {
     const settingsFor = ({ replace, ...rest }: Record<string, unknown>) => ({
       ...cluster.settings([labGroup("workers", { ...rest, replace: { soak: "1s", ...(replace as object) } })], options),
-      kubernetes: { kubeconfig },
+      kubernetes: { kubeconfig, namespace: "kubellows" },
     });
     const withStatus = (kubellows: Kubellows) => ({
       ...kubellows,

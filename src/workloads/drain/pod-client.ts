@@ -35,7 +35,7 @@ export function podClient(client: KubeClient, clock: Clock): PodClient {
       },
     });
     return items
-      .filter(({ spec, status }) => spec?.nodeName === nodeName && !isFinished({ phase: status?.phase }))
+      .filter((raw) => raw.spec?.nodeName === nodeName && needsKubelet(raw))
       .map((raw) => ({ raw, pod: boundPodOf(raw, latestAt) }));
   }
 
@@ -78,6 +78,14 @@ export function podClient(client: KubeClient, clock: Clock): PodClient {
       }
     },
   };
+}
+
+/**
+ * An evicted pod ends a moment before its kubelet unmounts its volumes and removes it. If the machine went in between, the
+ * pod would stay behind, and a StatefulSet would not make it again. The kubelet's last act sets the grace period to 0.
+ */
+function needsKubelet({ metadata, status }: RawPod): boolean {
+  return !isFinished({ phase: status?.phase }) || (metadata.deletionGracePeriodSeconds ?? 0) > 0;
 }
 
 function boundPodOf(raw: RawPod, latestAt: (time: number) => number): BoundPod {

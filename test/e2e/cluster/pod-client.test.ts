@@ -127,6 +127,16 @@ const running = (ready: string) => ({ phase: "Running", conditions: [{ type: "Re
     expect(await pods.onNode(await runPod({ status: { phase: "Succeeded" } }))).toEqual([]);
   });
 
+  test("an evicted pod that has ended counts until its kubelet is done with it, whatever its finalizers", async () => {
+    const name = await runPod({ metadata: { finalizers: ["example.com/keep"] } });
+    const path = `${NAMESPACE}/pods/${name}`;
+    await pods.evict((await pods.examine(name)).pods[0]);
+    await setStatus(path, { phase: "Failed" });
+    expect(await pods.onNode(name)).toMatchObject([{ terminating: true }]);
+    await plane.client.request({ method: "DELETE", path, body: { gracePeriodSeconds: 0 } });
+    expect(await pods.onNode(name)).toEqual([]);
+  });
+
   test("a pod that is gone counts as done, and one that took over its name is left alone", async () => {
     const name = await runPod();
     const [old] = (await pods.examine(name)).pods;

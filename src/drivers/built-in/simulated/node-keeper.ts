@@ -96,7 +96,8 @@ export class NodeKeeper {
     const node = this.#nodes.records.get(name);
 
     if (!machine || !group || !reports(machine, group, node, now)) {
-      this.#kubelets.delete(name);
+      if (machine) this.#kubeletOf(machine).up = false;
+      else this.#kubelets.delete(name);
       if (node?.ready === "True" && this.#owns(node)) await this.#report(name, node, silentStatus(now), signal);
       return machine && machine.bootedAt > now ? machine.bootedAt : undefined;
     }
@@ -105,7 +106,11 @@ export class NodeKeeper {
     if (node && this.#owns(node)) {
       const renewAt = await this.#keepReady(kubelet, machine, group, node, signal);
       await this.#ensureCsiNode(kubelet, name, node, signal);
-      return Math.min(renewAt, hangsAt(machine), await this.#liftStartupTaints(machine, group, node));
+      return Math.min(
+        renewAt,
+        node.bootId === machine.bootId ? hangsAt(machine) : Infinity,
+        await this.#liftStartupTaints(machine, group, node),
+      );
     }
     kubelet.up = false;
     if (node) this.#context.log.warn({ node: name }, "a simulated machine cannot join: its name is another Node's");
@@ -220,6 +225,8 @@ function reports(
   node: SeenNode | undefined,
   now: number,
 ): boolean {
-  const isMadeToHang = node?.hang === "forever" || (node?.hang !== undefined && node.bootId === machine.bootId);
-  return (machine.joins ?? group.machine.joins) && isRunning(machine, now) && now < hangsAt(machine) && !isMadeToHang;
+  // It comes up before it hangs, however short the time.
+  const hasReported = node?.bootId === machine.bootId;
+  const hangs = node?.hang === "forever" || (hasReported && (node.hang !== undefined || now >= hangsAt(machine)));
+  return (machine.joins ?? group.machine.joins) && isRunning(machine, now) && !hangs;
 }
