@@ -86,6 +86,15 @@ export default defineDriver({ kind: "machines", open: () => ({ list, create() {}
     },
   );
 
+  // Straight after the client's one Refresh, which doctor would later find too old.
+  step("doctor checks the autoscaler's connection from inside the pod, and finds nothing", async () => {
+    const report = await cluster.exec((await cluster.replicas()).standby.name, "kubellows", "doctor");
+    const checks = ["rbac", "cloud-config", "server-name", "client-cert", "csi-nodes", "refresh"];
+    for (const check of [...checks, ...(haveAutoscaler ? ["recovery"] : [])]) {
+      expect(report).toMatch(new RegExp(`^ok +${check} `, "m"));
+    }
+  });
+
   step("status, explain, history and report need no flags, on either replica", async () => {
     expect(await user.follow(INSTALL, "-- kubellows status")).toContain("workers");
     const node = (await cluster.get("nodes", "-l", "kubellows.dev/group=workers")).items[0].metadata.name;
@@ -110,14 +119,6 @@ export default defineDriver({ kind: "machines", open: () => ({ list, create() {}
     await expect(inPod("node", "--input-type=module", "-e", asReader, "client", "workers", "1")).rejects.toThrow(
       /7 PERMISSION_DENIED/,
     );
-  });
-
-  step("doctor checks the autoscaler's connection from inside the pod, and finds nothing", async () => {
-    const report = await cluster.exec((await cluster.replicas()).standby.name, "kubellows", "doctor");
-    const checks = ["rbac", "cloud-config", "server-name", "client-cert", "csi-nodes", "refresh"];
-    for (const check of [...checks, ...(haveAutoscaler ? ["recovery"] : [])]) {
-      expect(report).toMatch(new RegExp(`^ok +${check} `, "m"));
-    }
   });
 
   step(
@@ -201,10 +202,10 @@ export default defineDriver({ kind: "machines", open: () => ({ list, create() {}
 
     step("a good one passes it with no restart, and the driver still reads the file beside it", async () => {
       const before = await podNames();
-      user.saveValues(valuesWith("second", { maxSize: 7 }));
+      user.saveValues(valuesWith("second", { paused: true }));
       await deploy();
       await gate();
-      expect(await statusOf("workers")).toMatchObject({ maxSize: 7 });
+      expect(await statusOf("workers")).toMatchObject({ paused: true });
       await patiently(async () => expect(await inPod("kubellows", "status", "workers")).toContain("second"));
       expect(await podNames()).toEqual(before);
     });
