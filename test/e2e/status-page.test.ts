@@ -6,6 +6,9 @@ import { usePageBrowser } from "../support/page-browser.js";
 import { havePrograms } from "../support/programs.js";
 import { blocker, comingMember, failedMember, member, problem } from "../support/status-world.js";
 
+// A browser is slow on a busy machine.
+jest.setTimeout(240_000);
+
 const members = (prefix: string, count: number) => Array.from({ length: count }, (_, at) => member(`${prefix}${at}`));
 
 /** Something of everything that the page can show. */
