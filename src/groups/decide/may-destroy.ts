@@ -157,10 +157,11 @@ function judgeStop(
     if (tainted && !hasDrainTaint(node) && isReady(node)) return lapse("its Node has been returned to service since");
   }
   const pods = podsIn(look, nodeToLookAt({ operation: "stop", subject: member.name, machine: member }, group, seen));
-  const pod = pods?.find(({ boundAt }) => isOld || boundAt >= askedAt);
   // The pods of a host's last boot are bound to its Node until that is Ready again.
-  if (pod && (node || matched.contested !== undefined || !isFresh))
-    return lapse(`the pod ${pod.namespace}/${pod.name} has come to its Node since`);
+  const isOwn = node !== undefined || matched.contested !== undefined || !isFresh;
+  const countsFrom = !isOwn ? member.requestedAt : undrained || isOld ? -Infinity : askedAt;
+  const pod = pods?.find(({ boundAt }) => boundAt >= countsFrom);
+  if (pod) return lapse(`the pod ${pod.namespace}/${pod.name} is on its Node, and no drain has dealt with it`);
 
   const isBlind = look?.error !== undefined || (!pods && nodesMayReturn(seen));
   const isJustDrained = !undrained && !isSaved && seen.now < askedAt + WORD_IS_ENOUGH_MS;

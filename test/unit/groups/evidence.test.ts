@@ -134,6 +134,26 @@ describe.each(KINDS)("a removal that a %s driver has not carried out yet is call
   });
 });
 
+test.each(KINDS)(
+  "a %s member that a backup thinks has yet to join is not destroyed under the pods of its unready Node",
+  async (kind) => {
+    const fleet = await new Fleet(kind, 1).start();
+    await fleet.run(2 * SECOND);
+    const backup = fleet.stored.get("workers")!;
+    await fleet.run(10 * SECOND);
+    fleet.cluster.pods.place(fleet.nodeNames[0]);
+    fleet.hang(fleet.nodeNames[0]);
+    await fleet.run(5 * MINUTE);
+    fleet.kill();
+    fleet.stored.set("workers", backup);
+    await fleet.start();
+    await fleet.run(SECOND);
+    await Promise.allSettled([fleet.delete(fake(fleet.members[0]))]);
+    await fleet.run(MINUTE);
+    expect([fleet.cloud.destroyed, fleet.view().targetSize]).toEqual([[], 1]);
+  },
+);
+
 test("a delete of a real Node goes ahead under the pods that were there, since the drain is the caller's", async () => {
   const fleet = await startFleet("machines", 1);
   fleet.set({ minSize: 0 });

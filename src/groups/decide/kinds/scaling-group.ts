@@ -43,10 +43,11 @@ export const scalingGroupRules: KindRules = {
     return deletesFirst ? actions.filter(({ operation }) => operation !== "resize") : actions;
   },
 
-  // A machine that has appeared since the first listing is one that the backend has just made.
   mayMatchByUuid(node, machine, member, record, seen) {
-    const absentAt =
-      member || node.labels[GROUP_LABEL] === seen.config.id ? undefined : seen.listing?.absentAt.get(machine.name);
+    // After lost state, a placeholder may be given a machine that has long been at work.
+    if (node.labels[GROUP_LABEL] === seen.config.id) return true;
+    // A machine that has appeared since the first listing is one that the backend has just made.
+    const absentAt = member ? undefined : seen.listing?.absentAt.get(machine.name);
     const isTooOld = absentAt !== undefined && seen.registeredAt(node) < absentAt - seen.driver.listLagMs;
     return !isTooOld && machinesRules.mayMatchByUuid(node, machine, member, record, seen);
   },

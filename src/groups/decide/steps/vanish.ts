@@ -67,14 +67,11 @@ function hasVanished(matched: MatchedMember, group: MatchedGroup, seen: Observat
   const { member, candidate } = matched;
   const { record } = group;
   const rules = rulesOf(group);
-  if (
-    !isLongAbsent(member.machineName ?? "", seen) ||
-    !countsTowardsTarget(member) ||
-    member.failure ||
-    !rules.wasThere(member)
-  )
+  if (!isLongAbsent(member.machineName ?? "", seen) || !countsTowardsTarget(member) || !rules.wasThere(member))
     return false;
   if (seen.attempts.isBusy(member.name) || nodesAreStale(seen) || isReady(candidate)) return false;
+  // A failure has to stay until the autoscaler has seen it, but its delete is refused for a member with a Node.
+  if (member.failure && !candidate) return false;
   if (retirementOf(record, member.name)?.way === "restart") return false;
   if (!record.outage || rules.confirmsAbsence(matched, seen)) return true;
   if (candidate) return false;

@@ -54,6 +54,7 @@ export class Trial {
   readonly #paused = new Set<string>();
   #otherId?: string = "other";
   #image = "v1";
+  #holds = 0;
   #isElsewhere = false;
   #listingLied = false;
 
@@ -162,6 +163,8 @@ export class Trial {
       case "annotate": {
         const node = pick(nodes, step.index);
         this.#auditor.hadRequest = true;
+        // A successor that is held stays, even if its replacement is undone.
+        if (step.request === "hold") this.#holds += 1;
         return node && cluster.annotate(node.name, { [ANNOTATIONS[step.request]]: step.isSet ? "why not" : null });
       }
       case "cordon":
@@ -414,7 +417,7 @@ export class Trial {
     const refills = auditor.hadRequest || auditor.cancelled.size > 0 ? going : 0;
     const isKnown = this.isStanding && this.lab.view()?.notLoaded === undefined;
     auditor.check(
-      !isKnown || cloud.live().length <= STANDING_SIZE + maxSurge + refills,
+      !isKnown || cloud.live().length <= STANDING_SIZE + maxSurge + refills + this.#holds,
       `there are ${cloud.live().length} machines`,
     );
     expect(auditor.findings).toEqual([]);
