@@ -17,6 +17,9 @@ export class WatchFreshness {
   readonly #clock: Clock;
   readonly #onChange: (health: WatchHealth) => void;
   readonly #silent: WatchHealth;
+  readonly #behind: WatchHealth;
+  /** What it is once the proof has run out. */
+  #lapsed: WatchHealth;
   #health: WatchHealth;
   #synced = false;
   #reported = false;
@@ -28,11 +31,16 @@ export class WatchFreshness {
     this.#onChange = onChange;
     this.#health = { state: "unsynced", message: `${path} has not been listed yet` };
     this.#silent = { state: "stale", message: `no word on ${path} for ${formatDuration(FRESH_FOR_MS)}` };
+    this.#behind = {
+      state: "stale",
+      message: `the events of ${path} come faster than they can be read; kubellows may need more CPU`,
+    };
+    this.#lapsed = this.#silent;
   }
 
   /** It looks at the clock, so that a process that was paused knows before any of its timers has run. */
   get health(): WatchHealth {
-    return this.#health === FRESH && !this.#isRecent(this.#provenAt) ? this.#silent : this.#health;
+    return this.#health === FRESH && !this.#isRecent(this.#provenAt) ? this.#lapsed : this.#health;
   }
 
   /** Whether a list has ever been completed. */
@@ -45,6 +53,7 @@ export class WatchFreshness {
     this.#synced = true;
     if (!this.#isRecent(asOf)) return;
     if (!this.#isRecent(this.#provenAt) || asOf.monotonic > this.#provenAt.monotonic) this.#provenAt = asOf;
+    this.#lapsed = this.#silent;
     this.#armTimer();
     this.#set(FRESH);
   }
@@ -52,6 +61,10 @@ export class WatchFreshness {
   /** An event keeps a watch fresh, but cannot make it so: it may be the first of a long backlog. */
   extend(): void {
     if (this.health === FRESH) this.#provenAt = instantOf(this.#clock);
+  }
+
+  noteBacklog(): void {
+    this.#lapsed = this.#behind;
   }
 
   fail(message: string, forbidden: boolean): void {

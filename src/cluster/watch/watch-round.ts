@@ -13,6 +13,8 @@ const LONGEST_ROUND_MS = 60 * 60_000;
 const SETTLE_MS = 1000;
 // A batch of this size is part of a backlog, and the next follows at once.
 const BATCH_BYTES = 1024 * 1024;
+// A thread that is short of CPU may run a timer before it reads what is waiting, but not one after another.
+const SILENT_CHECKS_TO_DRAIN = 3;
 
 export interface WatchTarget {
   readonly client: KubeClient;
@@ -27,8 +29,12 @@ export interface WatchTarget {
 export interface RoundListener {
   /** One event's JSON. Throwing ends the round. */
   line(line: string): void;
+  /** The round has brought more than a connection holds, so a backlog may be waiting, and its lines may be of any age. */
+  busy(): void;
   /** The stream has held long enough to prove that nothing from before `openedAt` is missing. */
   settled(openedAt: Instant): void;
+  /** It has been silent for long enough to prove that, even after it was busy. */
+  drained(openedAt: Instant): void;
 }
 
 /** Reads the events after `version`, until the server ends the stream or falls silent. */
@@ -42,13 +48,26 @@ export async function watchOneRound(
   const round = startDeadline(clock, SILENCE_MS, { signal: stopped });
   let cancelSettle: (() => void) | undefined;
   let partialLine = "";
+  let bytes = 0;
+  let silentChecks = 0;
 
   const onOpen = (): void => {
     const openedAt = instantOf(clock);
-    cancelSettle = clock.after(SETTLE_MS, () => listener.settled(openedAt));
+    const check = (): void => {
+      cancelSettle = clock.after(SETTLE_MS, check);
+      if (++silentChecks === SILENT_CHECKS_TO_DRAIN) listener.drained(openedAt);
+    };
+    cancelSettle = clock.after(SETTLE_MS, () => {
+      check();
+      listener.settled(openedAt);
+    });
   };
   const onText = async (text: string): Promise<void> => {
-    round.restart();
+    bytes += text.length;
+    silentChecks = 0;
+    // A busy round gets no more time, since only the start of the next can show how far behind it is.
+    if (bytes < BATCH_BYTES) round.restart();
+    else listener.busy();
     const lines = (partialLine + text).split("\n");
     partialLine = lines.pop() ?? "";
     for (const line of lines) if (line.trim() !== "") listener.line(line);

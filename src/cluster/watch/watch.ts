@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import { backoffMs, instantOf, sleep } from "../../support/clock.js";
+import { backoffMs, instantOf, sleep, type Instant } from "../../support/clock.js";
 import { messageOf, plainText } from "../../support/text.js";
 import type { Query } from "../api/client.js";
 import { hasStatus, KubeError } from "../api/kube-error.js";
@@ -64,6 +64,10 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
   #failures = 0;
   /** No object has come since the last round began. */
   #quiet = false;
+  /** This round has brought so much that its events prove nothing. */
+  #isBusy = false;
+  /** After a busy round, the server's version at some time. To reach it is to be current as of then. */
+  #goal: { readonly version: number; readonly asOf: Instant } | undefined;
   #lastHandlerError: string | undefined;
 
   constructor(options: WatchOptions<Raw, Slim>) {
@@ -92,7 +96,7 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
       let retryAfterMs = 0;
       try {
         if (this.#version === undefined) await this.#list();
-        else if (this.#quiet) await this.#probe();
+        else if (this.#quiet || this.#mayBeBehind()) await this.#probe();
         if (await this.#watchOneRound()) continue;
       } catch (error) {
         if (isVersionUnusable(error)) this.#version = undefined;
@@ -136,12 +140,14 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
 
   /** An API server that has lost etcd still serves watches from its cache, with no events. It cannot serve a list. */
   async #probe(): Promise<void> {
+    const asOf = instantOf(this.#options.clock);
     const { metadata } = await this.#getPage({ limit: 1 }, SILENCE_MS);
     // After etcd was restored from a backup, a watch from our version would be accepted, and stay silent until then.
     if (Number(metadata.resourceVersion) < Number(this.#version)) {
       this.#version = undefined;
       throw new Error(`GET ${this.#options.path}: the cluster has gone back to an earlier version`);
     }
+    if (this.#mayBeBehind()) this.#goal = { version: Number(metadata.resourceVersion), asOf };
   }
 
   async #getPage(paging: Query, timeoutMs = PAGE_TIMEOUT_MS): Promise<Page> {
@@ -166,11 +172,21 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
   async #watchOneRound(): Promise<boolean> {
     let held = false;
     this.#quiet = true;
+    this.#isBusy = false;
     await watchOneRound(this.#options, this.#version, this.#stopped.signal, {
       line: (line) => this.#apply(line),
+      busy: () => {
+        this.#isBusy = true;
+        this.#freshness.noteBacklog();
+      },
       settled: (openedAt) => {
         held = true;
         this.#failures = 0;
+        if (!this.#mayBeBehind()) this.#freshness.prove(openedAt);
+      },
+      drained: (openedAt) => {
+        this.#isBusy = false;
+        this.#goal = undefined;
         this.#freshness.prove(openedAt);
       },
     });
@@ -188,7 +204,15 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
     if (event.type === "DELETED") this.#remove(keyOf(event.object));
     else this.#put(keyOf(event.object), event.object);
     this.#quiet = false;
-    this.#freshness.extend();
+    if (this.#goal && Number(this.#version) >= this.#goal.version) {
+      this.#freshness.prove(this.#goal.asOf);
+      this.#goal = undefined;
+    }
+    if (!this.#mayBeBehind()) this.#freshness.extend();
+  }
+
+  #mayBeBehind(): boolean {
+    return this.#isBusy || this.#goal !== undefined;
   }
 
   #parse(line: string): WatchEvent {

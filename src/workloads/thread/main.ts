@@ -1,5 +1,4 @@
 // The thread that watches pods, so that neither a list of them nor their events hold up an RPC.
-import { constants, setPriority } from "node:os";
 import { parentPort, workerData, type MessagePort } from "node:worker_threads";
 import { systemClock as clock } from "../../support/clock.js";
 import { WorkloadAggregator } from "../summary/aggregator.js";
@@ -61,16 +60,6 @@ function receive(message: ToThread): void {
   waiting.delete(message.id);
 }
 
-/** Where cores are few, RPCs go first. Only Linux has a priority for each thread; elsewhere it is the process's. */
-function giveWay(): void {
-  try {
-    if (process.platform === "linux") setPriority(constants.priority.PRIORITY_BELOW_NORMAL);
-  } catch {
-    // The process runs at a lower priority already, or a sandbox forbids the call.
-  }
-}
-
-giveWay();
 const client = await openHttpClient({ ...(workerData as ThreadData), credentials });
 const log = { info: logAt("info"), warn: logAt("warn"), error: logAt("error") };
 const checkHealth = feedAggregator(aggregator, unwell, { client, clock, log });
