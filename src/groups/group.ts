@@ -30,9 +30,12 @@ import { Poller } from "./runtime/poller.js";
 import { StoredRecord } from "./runtime/stored-record.js";
 import type { ChangeContext, GroupView } from "./types.js";
 
-// A burst of events shares one pass. A pass costs in proportion to the group, so a large one has them further apart.
+// A burst of events shares one pass.
 const PASS_DELAY_MS = 20;
-const PASS_GAP_MS_PER_MEMBER = 0.03;
+// A pass costs in proportion to the group, so a large one that stays busy has them further apart. After a lull a few
+// may follow each other, which is enough to see one member in without a wait.
+const PASS_GAP_MS_PER_MEMBER = 0.04;
+const PASSES_AFTER_A_LULL = 6;
 const RETRY_MS = 1000;
 const UNUSABLE_STATE_RETRY_MS = 15_000;
 
@@ -53,7 +56,7 @@ export class Group {
   #absences: ReadonlyMap<string, Absence> = new Map();
   #refill: RefillBackoff = { failures: 0, notBefore: 0 };
   #loadedAt = 0;
-  #lastPassAt = -Infinity;
+  #nextPassAt = -Infinity;
   #resizeAskedAt = 0;
   #saveError?: string;
   #stuckCall?: string;
@@ -164,8 +167,13 @@ export class Group {
   }
 
   #wakeAt(at: number | undefined): void {
-    const gapMs = (this.#stored.record?.members.length ?? 0) * PASS_GAP_MS_PER_MEMBER;
-    if (this.#active && at !== undefined) this.#timer.wakeAt(Math.max(at, this.#lastPassAt + Math.floor(gapMs)));
+    if (this.#active && at !== undefined) this.#timer.wakeAt(Math.max(at, this.#nextPassAt));
+  }
+
+  #countPass({ members, tombstones }: GroupRecord, startedAt: number): void {
+    const gapMs = Math.floor((members.length + tombstones.length / 4) * PASS_GAP_MS_PER_MEMBER);
+    const tookMs = this.host.clock.now() - startedAt;
+    this.#nextPassAt = Math.max(this.#nextPassAt, startedAt - gapMs * PASSES_AFTER_A_LULL) + gapMs + tookMs;
   }
 
   #observe(): Observations {
@@ -264,7 +272,7 @@ export class Group {
     this.#stored.note(learnt.group.record);
     const mustSave = intends || (this.#stored.saveAt ?? Infinity) <= seen.now;
     const error = mustSave ? await this.#trySave(intended.group.record) : undefined;
-    this.#lastPassAt = this.host.clock.now();
+    this.#countPass(intended.group.record, seen.now);
     if (error === undefined) this.#takeUp(found, intended, batch, seen);
     else if (!this.#stored.isStored) throw new Error(error);
     // What was saved earlier still goes ahead. The plan is made afresh, because calls may have ended meanwhile.

@@ -1,9 +1,11 @@
 import type { NodeIndex } from "../cluster/types.js";
 import type { GroupView, MemberPhase, MemberView } from "../groups/types.js";
+import { cached } from "../support/cached.js";
 import { usageOf } from "../workloads/pods/usage.js";
 import type { Amounts, BlockerStatus, Readiness } from "./types.js";
 
 const NOTHING: Amounts = { cpu: 0, memory: 0, gpu: 0 };
+const amountsOf = cached(usageOf);
 
 /** One member, joined with its Node. */
 export interface Standing {
@@ -22,14 +24,14 @@ export function standingOf(member: MemberView, view: GroupView, nodes: NodeIndex
     const up = member.phase === "running" || member.phase === "joined";
     if (!up) return { ready: false, allocatable: NOTHING };
     const ready = ["running", "unknown", undefined].includes(member.machineState);
-    return { ready, podNode: member.nodeName ?? member.machineName ?? member.name, allocatable: usageOf(template) };
+    return { ready, podNode: member.nodeName ?? member.machineName ?? member.name, allocatable: amountsOf(template) };
   }
   if (member.nodeName === undefined) return { ready: false, allocatable: NOTHING };
   const node = nodes.byName(member.nodeName);
   return {
     ready: member.nodeReady,
     podNode: member.nodeName,
-    allocatable: usageOf(node?.allocatable ?? template),
+    allocatable: amountsOf(node?.allocatable ?? template),
     blocker: node?.scaleDownDisabled ? annotationBlocker(node.name) : undefined,
   };
 }

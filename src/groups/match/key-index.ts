@@ -16,6 +16,7 @@ export class KeyIndex {
   publish(groupId: string, keys: Keys): Set<string> {
     const before = this.#published.get(groupId) ?? new Set<string>();
     const affected = new Set<string>();
+    if (keys === before) return affected;
     const set = (key: string, held: boolean): void => {
       const others = this.holders(key).filter((holder) => holder !== groupId);
       for (const other of others) affected.add(other);

@@ -1,3 +1,4 @@
+import type { Member, Tombstone } from "../../state/group-record.js";
 import { isForeign, isLeaving, placeholderId } from "../model/member.js";
 import type { MatchedMember, MatchedGroup } from "./match-group.js";
 import type { MatchRules } from "./rules.js";
@@ -11,6 +12,10 @@ export interface MemberLookup {
   readonly goneIds: ReadonlySet<string>;
   readonly goneNodeNames: ReadonlySet<string>;
 }
+
+// Making and hashing these strings afresh would be a sixth of a pass.
+const placeholderIds = new WeakMap<Member, string>();
+const goneKeys = new WeakMap<readonly Tombstone[], Pick<MemberLookup, "goneIds" | "goneNodeNames">>();
 
 export function memberLookupOf({ record, members }: MatchedGroup, rules: MatchRules, seen: Observations): MemberLookup {
   const byId = new Map<string, MatchedMember>();
@@ -26,19 +31,22 @@ export function memberLookupOf({ record, members }: MatchedGroup, rules: MatchRu
   }
   for (const matched of members) {
     const { member, machine } = matched;
-    enter(byId, placeholderId(seen, member.name), matched);
+    let placeholder = placeholderIds.get(member);
+    if (placeholder === undefined) placeholderIds.set(member, (placeholder = placeholderId(seen, member.name)));
+    enter(byId, placeholder, matched);
     const id = member.ids?.at(-1);
     if (id !== undefined) enter(byId, id, matched);
     if (isForeign(member) || !rules.answersForMachine(member, seen)) continue;
     const nodeName = member.node?.name ?? machine?.nodeName ?? member.machineName;
     if (nodeName !== undefined) enter(byNodeName, nodeName, matched);
   }
-  return {
-    byId,
-    byNodeName,
-    goneIds: new Set(record.tombstones.flatMap(({ name, ids = [] }) => [placeholderId(seen, name), ...ids])),
-    goneNodeNames: new Set(record.tombstones.flatMap(({ node, machineName }) => node?.name ?? machineName ?? [])),
+  const { tombstones } = record;
+  const gone = goneKeys.get(tombstones) ?? {
+    goneIds: new Set(tombstones.flatMap(({ name, ids = [] }) => [placeholderId(seen, name), ...ids])),
+    goneNodeNames: new Set(tombstones.flatMap(({ node, machineName }) => node?.name ?? machineName ?? [])),
   };
+  goneKeys.set(tombstones, gone);
+  return { byId, byNodeName, ...gone };
 }
 
 /** The member that a node stands for: `gone` if it was one, `ambiguous` if its id and its name disagree. */

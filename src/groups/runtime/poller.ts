@@ -5,6 +5,8 @@ import type { Observations } from "../model/observations.js";
 import { timedListing, type TimedListing } from "../model/timed-listing.js";
 
 const SOON_MS = 200;
+// A listing costs in proportion to its length, or a large group that keeps changing would do little else.
+const SOON_MS_PER_MACHINE = 0.4;
 const SHORTEST_BUSY_INTERVAL_MS = 1000;
 const FIRST_RETRY_MS = 1000;
 const FAILURES_THAT_LAST = 3;
@@ -77,8 +79,9 @@ export class Poller {
   #gapMs(): number {
     const quietMs = this.options.intervalMs();
     if (this.#failures > 0) return backoffMs(this.#failures, Math.min(FIRST_RETRY_MS, quietMs), quietMs);
-    if (this.#nudged) return Math.min(quietMs, SOON_MS);
-    return this.#busy ? Math.min(quietMs, Math.max(quietMs / 10, SHORTEST_BUSY_INTERVAL_MS)) : quietMs;
+    const soonMs = Math.max(SOON_MS, (this.listing?.machines.length ?? 0) * SOON_MS_PER_MACHINE);
+    if (this.#nudged) return Math.min(quietMs, soonMs);
+    return this.#busy ? Math.min(quietMs, Math.max(quietMs / 10, SHORTEST_BUSY_INTERVAL_MS, soonMs)) : quietMs;
   }
 
   async #poll(): Promise<void> {

@@ -13,6 +13,7 @@ import {
 import { Refusal } from "../../groups/refusal.js";
 import type { GroupReader, Groups, GroupView, MemberView } from "../../groups/types.js";
 import type { DebugLines } from "../../status/debug-lines.js";
+import { cached } from "../../support/cached.js";
 import type { Logger } from "../../support/log.js";
 import type { Redactor } from "../../support/redactor.js";
 import { messageOf, plainText } from "../../support/text.js";
@@ -108,15 +109,6 @@ function gpuTypesReply(views: readonly GroupView[], gpuLabel: string): Buffer {
   const types = views.flatMap((view) => view.config.template.labels[gpuLabel] ?? []);
   const gpuTypes = Object.fromEntries(types.map((type) => [type, NOTHING]));
   return encode(GetAvailableGPUTypesResponse, { gpuTypes });
-}
-
-function cached<Source extends object>(reply: (source: Source) => Buffer): (source: Source) => Buffer {
-  const replies = new WeakMap<Source, Buffer>();
-  return (source) => {
-    let bytes = replies.get(source);
-    if (!bytes) replies.set(source, (bytes = reply(source)));
-    return bytes;
-  };
 }
 
 // One failed NodeGroupForNode stops all scaling, which is too high a price for a line of status.
