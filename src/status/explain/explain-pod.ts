@@ -5,13 +5,13 @@ import { podShapeOf, type PodShape } from "../../workloads/pods/pod-shape.js";
 import { podStateOf } from "../../workloads/pods/pod-state.js";
 import type { RawPod } from "../../workloads/pods/raw-pod.js";
 import type { GroupVerdict } from "../types.js";
-import type { Pin } from "./judge.js";
+import { adviceOf } from "./advice.js";
+import type { Hurdles, Pin } from "./judge.js";
 import type { PodExplanation } from "./types.js";
 import type { WaitingPods, WaitingSources } from "./waiting-pods.js";
 
 const NAMESPACE = /^[a-z0-9-]{1,63}$/;
 const POD_NAME = /^[a-z0-9.-]{1,253}$/;
-const MOST_ADVICE = 5;
 
 type Answer = readonly [summary: string, advice: readonly string[]];
 
@@ -37,18 +37,6 @@ const IGNORED: Record<NonNullable<PodShape["ignored"]>, Answer> = {
     "It names its Node, and no kubelet has taken it up.",
     ["Bring that Node up, or take nodeName out of the pod."],
   ],
-};
-
-const ADVICE: Record<string, (id: string) => string> = {
-  Fits: (id) =>
-    `If ${id} does not grow within a minute, see the pod's Events and the autoscaler's log: it may be down, backing off, or at a limit of its own.`,
-  AtMaxSize: (id) => `Raise the maxSize of ${id}, or give it more hosts or addresses.`,
-  Paused: (id) => `Take "paused: true" off ${id}.`,
-  Failing: (id) => `Mend what makes ${id} fail; "kubellows status ${id}" shows more.`,
-  TooLarge: (id) => `Lower the pod's requests to fit ${id}, or add a group of larger machines.`,
-  Taint: (id) => `Give the pod a toleration for the taint of ${id}.`,
-  NodeSelector: (id) => `Change the pod's nodeSelector or node affinity, or add the label to the template of ${id}.`,
-  Volume: (id) => `Give the pod a volume that a node of ${id} can reach, or add a group where its volume is.`,
 };
 
 /** Why one pod has no node, and what would help. It throws a `Refusal` if there is no such pod, or no way to know. */
@@ -77,19 +65,23 @@ export async function explainPod(
   const pin = judge.pinOf(demand);
   const groups = judge.verdicts(demand, judge.weigh(demand), pin);
   const notJudged = judge.notJudged(demand);
-  const [summary, advice] = pod && !held ? UNSEEN : answerOf(shape, groups, notJudged, pin);
-  return { ...nothing, schedulerMessage: shape.holdMessage, groups, notJudged, summary, advice };
+  const [summary, advice] =
+    pod && !held ? UNSEEN : answerOf(shape, groups, judge.hurdles(demand, groups, pin), notJudged, pin);
+  const schedulerMessage =
+    shape.ignored === "Gated" ? `waiting for scheduling gates: ${shape.holdMessage}` : shape.holdMessage;
+  return { ...nothing, schedulerMessage, groups, notJudged, summary, advice };
 }
 
 function answerOf(
   { ignored }: PodShape,
   groups: readonly GroupVerdict[],
+  hurdles: readonly Hurdles[],
   notJudged: readonly string[],
   pin: Pin | undefined,
 ): Answer {
   const isForPin = pin?.misfits.length === 0 && pin.view.config.id === groups[0]?.id;
   if (isForPin && (ignored === undefined || ignored === "NamesNode")) return pinnedAnswer(pin);
-  return ignored ? IGNORED[ignored] : [summaryOf(groups, notJudged), adviceOf(groups)];
+  return ignored ? IGNORED[ignored] : [summaryOf(groups, notJudged), adviceOf(hurdles)];
 }
 
 /** A list of one, which needs no right beyond those of the watch. */
@@ -116,15 +108,6 @@ function summaryOf(groups: readonly GroupVerdict[], notJudged: readonly string[]
   return isStuck
     ? `Nothing that was judged keeps it off ${best.id}, but that group cannot grow.`
     : "No group takes it.";
-}
-
-/** A group that fits makes advice about the others needless. Otherwise, the closest group for each reason. */
-function adviceOf(groups: readonly GroupVerdict[]): string[] {
-  const considered = groups[0]?.reason === "Fits" ? groups.slice(0, 1) : groups;
-  const closest = considered.filter(
-    (verdict, at) => considered.findIndex(({ reason }) => reason === verdict.reason) === at,
-  );
-  return closest.slice(0, MOST_ADVICE).flatMap(({ id, reason }) => ADVICE[reason]?.(id) ?? []);
 }
 
 function pinnedAnswer({ host, view, wakes }: Pin): Answer {

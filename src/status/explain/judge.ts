@@ -14,6 +14,9 @@ const OBSTACLE_RANKS = { AtMaxSize: 1, Paused: 2, Failing: 3 };
 const PINNED_RANK = 4;
 // The easier a misfit is to mend, the less it weighs. Any two weigh more than one.
 const WEIGHTS = { TooLarge: 10, Volume: 11, Taint: 12, NodeSelector: 13 };
+// These only break ties: between groups that are too small, and then for one that can grow.
+const SHORTFALL_WEIGHT = 0.5;
+const OBSTACLE_WEIGHT = 0.001;
 
 interface Candidate {
   readonly view: GroupView;
@@ -42,7 +45,14 @@ export interface Pin {
 }
 
 /** For each group, the weight of all that keeps a pod off a new Node: 0 if nothing does. */
-export type Weights = Uint8Array;
+export type Weights = Float32Array;
+
+/** All that stands between a pod and a Node of one group. */
+export interface Hurdles {
+  readonly id: string;
+  readonly misfits: readonly Misfit[];
+  readonly obstacle?: GrowthObstacle["verdict"];
+}
 
 /** Judges pods against the groups as they were at one moment. */
 export class Judge {
@@ -72,7 +82,7 @@ export class Judge {
   }
 
   weigh(demand: Demand): Weights {
-    return Uint8Array.from(this.newNodes, (node) => weightOf(misfitsOf(demand, node)));
+    return Float32Array.from(this.newNodes, (node) => weightOf(misfitsOf(demand, node)));
   }
 
   /** Of the hosts that the pod is pinned to and that are not up, the most promising. */
@@ -97,7 +107,7 @@ export class Judge {
     const ranks = this.#groups.map(({ obstacle }, group) => {
       const weight = weights[group] ?? 0;
       if (weight === 0) return obstacle ? OBSTACLE_RANKS[obstacle.verdict] : 0;
-      return pin?.host.group === group ? PINNED_RANK : weight;
+      return pin?.host.group === group ? PINNED_RANK : weight + (obstacle ? OBSTACLE_WEIGHT : 0);
     });
     const order =
       most === 1
@@ -113,6 +123,19 @@ export class Judge {
         pin?.host.group === group ? pin : undefined,
       );
       return { id: candidate.view.config.id, reason, message: plainText(message, LONGEST_MESSAGE) };
+    });
+  }
+
+  /** In the order of the verdicts. In a pinned pod's pool, it is the host that counts. */
+  hurdles(demand: Demand, verdicts: readonly GroupVerdict[], pin: Pin | undefined): Hurdles[] {
+    const { groupIds } = this;
+    return verdicts.flatMap(({ id }) => {
+      const group = groupIds.indexOf(id);
+      const node = this.newNodes[group];
+      if (!node) return [];
+      const misfits = misfitsOf(demand, node);
+      const isForHost = pin?.host.group === group && misfits.length > 0;
+      return { id, misfits: isForHost ? pin.misfits : misfits, obstacle: this.#groups[group]?.obstacle?.verdict };
     });
   }
 
@@ -161,14 +184,12 @@ export class Judge {
         obstacle,
         isComing: false,
       })),
-      ...view.members
-        .filter(isComing)
-        .map(({ name: member, machineName: name = member, nodeName = name }) => ({
-          group,
-          name,
-          nodeName,
-          isComing: true,
-        })),
+      ...view.members.filter(isComing).map(({ name: member, machineName: name = member, nodeName = name }) => ({
+        group,
+        name,
+        nodeName,
+        isComing: true,
+      })),
     ]);
     const namesOf = ({ nodeName }: Host): string[] => {
       const labels = Object.entries(this.nodes?.byName(nodeName)?.labels ?? {});
@@ -201,7 +222,7 @@ function isComing({ phase }: GroupView["members"][number]): boolean {
 }
 
 function weightOf(misfits: readonly Misfit[]): number {
-  return misfits.reduce((sum, { reason }) => sum + WEIGHTS[reason], 0);
+  return misfits.reduce((sum, { reason, shortfall = 0 }) => sum + WEIGHTS[reason] + shortfall * SHORTFALL_WEIGHT, 0);
 }
 
 function describe(misfits: readonly Misfit[]): string {

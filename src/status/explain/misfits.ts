@@ -24,6 +24,10 @@ export interface Demand {
 /** One way in which a pod does not suit a Node. Most are only counted, so the words are made on demand. */
 export interface Misfit {
   readonly reason: "Taint" | "NodeSelector" | "TooLarge" | "Volume";
+  /** For `TooLarge`: the share of the request that is lacking, from 0 to 1. */
+  readonly shortfall?: number;
+  /** Names a fault that is the pod's own, so that no other group or template would help. */
+  readonly cause?: () => "NamesHost" | "NoVolume" | undefined;
   message(): string;
 }
 
@@ -73,7 +77,15 @@ function tolerates({ key, operator = "Equal", value = "", effect }: RawToleratio
 
 function selectorMisfit({ selectors }: PodShape, { labels }: NewNode): Misfit | undefined {
   const unmet = selectors.find((terms) => !matchesTerms(labels, terms));
-  return unmet && { reason: "NodeSelector", message: () => describeUnmet(unmet, labels) };
+  return unmet && unmetMisfit("NodeSelector", unmet, labels);
+}
+
+function unmetMisfit(reason: Misfit["reason"], terms: Terms, labels: Labels, subject = ""): Misfit {
+  return {
+    reason,
+    cause: () => (hostsIn(terms).length > 0 ? "NamesHost" : undefined),
+    message: () => subject + describeUnmet(terms, labels),
+  };
 }
 
 /** Speaks of the term that comes closest. */
@@ -102,29 +114,31 @@ function sizeMisfit({ requests }: PodShape, { free }: NewNode): Misfit | undefin
   const short = Object.keys(requests).filter(isShort);
   const hasSlot = (free.pods ?? 0) >= 1;
   if (short.length === 0 && hasSlot) return undefined;
+  const left = (name: string): number => Math.max(free[name] ?? 0, 0);
+  const shortfall = Math.max(hasSlot ? 0 : 1, ...short.map((name) => 1 - left(name) / (requests[name] ?? 1)));
   const describe = (name: string): string => {
-    const left = Math.max(free[name] ?? 0, 0);
-    const has = Object.hasOwn(free, name) ? `${amountOf(name, left)} free` : "none";
+    const has = Object.hasOwn(free, name) ? `${amountOf(name, left(name), Math.floor)} free` : "none";
     return `needs ${describeAmount(name, requests[name] ?? 0)}, a node has ${has}`;
   };
   const noSlot = hasSlot ? [] : ["DaemonSets take up all the pods that a node allows"];
-  return { reason: "TooLarge", message: () => [...short.map(describe), ...noSlot].join("; ") };
+  return { reason: "TooLarge", shortfall, message: () => [...short.map(describe), ...noSlot].join("; ") };
 }
 
-function amountOf(resource: string, amount: number): string {
+/** A need is rounded up and what is free down, so that the two never read alike. */
+function amountOf(resource: string, amount: number, round: (mebibytes: number) => number): string {
   if (!isMeasuredInBytes(resource)) return String(Math.round(amount * 1000) / 1000);
   // "7629Mi" says more than a count of bytes.
-  return formatQuantity(resource, amount < 2 ** 20 ? amount : Math.floor(amount / 2 ** 20) * 2 ** 20);
+  return formatQuantity(resource, amount < 2 ** 20 ? amount : round(amount / 2 ** 20) * 2 ** 20);
 }
 
 function describeAmount(resource: string, amount: number): string {
-  const text = amountOf(resource, amount);
+  const text = amountOf(resource, amount, Math.ceil);
   if (resource === "cpu") return `${text} ${amount === 1 ? "CPU" : "CPUs"}`;
   return isMeasuredInBytes(resource) ? `${text} of ${resource}` : `${text} ${resource}`;
 }
 
 function volumeMisfit({ shape, claims }: Demand, { labels }: NewNode): Misfit | undefined {
-  const because = (text: () => string): Misfit => ({ reason: "Volume", message: text });
+  const because = (text: () => string): Misfit => ({ reason: "Volume", cause: () => "NoVolume", message: text });
   for (const claim of claims) {
     if (claim.is === "missing")
       return because(() => `its claim ${claim.name}, or the volume of that claim, does not exist`);
@@ -132,7 +146,7 @@ function volumeMisfit({ shape, claims }: Demand, { labels }: NewNode): Misfit | 
     if (claim.is !== "bound") continue;
     const zones = hasZone(labels) ? claim.zones.map(([key, values]) => [[{ key, operator: "In", values }]]) : [];
     const unmet = [...(claim.terms ? [claim.terms] : []), ...zones].find((terms) => !matchesTerms(labels, terms));
-    if (unmet) return because(() => `its volume ${claim.volume} ${describeUnmet(unmet, labels)}`);
+    if (unmet) return unmetMisfit("Volume", unmet, labels, `its volume ${claim.volume} `);
   }
   return undefined;
 }

@@ -211,7 +211,9 @@ function* countsOf(judge: Judge, shapes: Iterable<Judged>): Generator<void, Find
   for (const { demand, weights, pin, pods } of shapes) {
     yield;
     if (demand.shape.ignored) continue;
-    const pinnedTo = pin?.misfits.length === 0 && pin.view.config.wakeForPinnedPods ? pin.host.group : undefined;
+    // A host that has to stay off would not come however far its pool grew.
+    const wouldWake = pin?.misfits.length === 0 && pin.view.config.wakeForPinnedPods && !pin.host.obstacle;
+    const pinnedTo = wouldWake ? pin.host.group : undefined;
     weights.forEach((weight, group) => {
       if (weight === 0 || group === pinnedTo) counts[group] = (counts[group] ?? 0) + pods;
     });

@@ -45,6 +45,8 @@ export function schedulingMessage(message: string): string {
   const reasons = message
     .replace(/^0\/\d+ nodes are available: /, "")
     .replace(/(?: no new claims to deallocate,)? preemption: .*/s, "")
+    // Scheduler 1.34 adds this when it has tried no Node.
+    .replace(/\. not found$/, "")
     .replace(/\.$/, "")
     .split(/(?:^|, )\d+ /);
   return shortText(reasons.filter(Boolean).sort().join(", "));

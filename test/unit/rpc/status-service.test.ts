@@ -1,6 +1,7 @@
 import { credentials, status } from "@grpc/grpc-js";
 import { afterEach, expect, jest, test } from "@jest/globals";
 import { StatusClient } from "../../../src/generated/kubellows/v1/status.js";
+import { getReply } from "../../../src/rpc/status-replies.js";
 import { systemClock } from "../../../src/support/clock.js";
 import { eventually } from "../../support/eventually.js";
 import { serveStatus } from "../../support/status-server.js";
@@ -55,4 +56,20 @@ test("a cancelled Watch lets go of the model", async () => {
   const call = client.watch({ group: "" }).on("error", () => {});
   call.once("data", () => call.cancel());
   await eventually(() => expect(unsubscribe).toHaveBeenCalled());
+});
+
+test("thousands of waiting workloads arrive whole and in order, and other work goes on while they are encoded", async () => {
+  const { workloads, model, get, watch } = await setUp();
+  const waiting = (name: string) =>
+    problem({ class: "Unschedulable", workload: { kind: "Job", namespace: "ml", name } });
+  workloads.setUnscheduled(Array.from({ length: 2001 }, (_, at) => waiting(`job-${at}`)));
+  const order: string[] = [];
+  const reply = getReply(model.status()).then(() => order.push("reply"));
+  setImmediate(() => order.push("other work"));
+  await reply;
+  expect(order).toEqual(["other work", "reply"]);
+  expect(await get("")).toEqual(model.status());
+  const updates = watch("");
+  expect((await updates.next()).value.unscheduled.problems).toEqual(model.unscheduled());
+  await updates.return?.();
 });

@@ -136,6 +136,12 @@ describe("messages", () => {
       "0/12 nodes are available: 10 node(s) were unschedulable, 2 Insufficient cpu. preemption: 0/12 nodes are available.";
     expect(schedulingMessage(message)).toBe("Insufficient cpu, node(s) were unschedulable");
   });
+
+  it("leaves out the stray words that follow a reason about claims", () => {
+    const reason = 'persistentvolumeclaim "data" not found';
+    expect(schedulingMessage(`0/3 nodes are available: ${reason}. not found`)).toBe(reason);
+    expect(schedulingMessage(`0/3 nodes are available: ${reason}.`)).toBe(reason);
+  });
 });
 
 describe("a pod that is Pending again after a reboot", () => {

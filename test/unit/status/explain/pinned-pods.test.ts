@@ -134,3 +134,21 @@ test("a refusal is logged, and tried again within a minute or two", async () => 
   await clock.advance(2 * MINUTE);
   expect(woken).toHaveLength(2);
 });
+
+test.each([
+  [undefined, 1],
+  ["cordoned", 0],
+])("a pod whose host has the obstacle %s counts %i times as waiting for a full pool", async (obstacle, count) => {
+  const growthObstacle = { reason: "AtMaxSize", message: "full" };
+  const { wait, settle, model } = pool({ idleHosts: idle(obstacle), growthObstacle });
+  wait("p", ON_H2);
+  await settle();
+  expect(model.group("metal")?.waitingPods).toBe(count);
+});
+
+test("a pod that does not suit its host is told only what would make it suit", async () => {
+  const { wait, group, model } = pool();
+  group("other");
+  wait("p", { ...ON_H2, ...requesting({ cpu: "9" }) });
+  expect((await model.explainPod("shop", "p")).advice).toEqual([expect.stringMatching(/^Lower .* to fit metal/)]);
+});

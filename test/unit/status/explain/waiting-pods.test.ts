@@ -21,6 +21,11 @@ describe("a pod and a group", () => {
     ["a pod that fills the node", requesting({ cpu: "4", memory: "16Gi" }), FITS],
     ["too many CPUs", requesting({ cpu: "4001m" }), "TooLarge: needs 4.001 CPUs, a node has 4 free"],
     ["too much memory", requesting({ memory: "20Gi" }), "TooLarge: needs 20Gi of memory, a node has 16Gi free"],
+    [
+      "a byte too much",
+      requesting({ memory: "17179869185" }),
+      "TooLarge: needs 16385Mi of memory, a node has 16Gi free",
+    ],
     ["a device", requesting({ "nvidia.com/gpu": "1" }), "TooLarge: needs 1 nvidia.com/gpu, a node has none"],
     ["no toleration", { tolerations: [] }, "Taint: does not tolerate the taint spot=yes:NoSchedule"],
     [
