@@ -1,15 +1,14 @@
 import { Metadata } from "@grpc/grpc-js";
-import { ConfigError } from "../config/config-error.js";
 import type { NodeExplanation, PodExplanation } from "../status/explain/types.js";
 import { plainText } from "../support/text.js";
-import { outputFormat, type Views } from "./output/formats.js";
+import { outputFormat, type OutputFlags, type Views } from "./output/formats.js";
 import { renderNodeExplanation, renderPodExplanation } from "./output/render-explanation.js";
 import { wantsColour } from "./output/table.js";
 import { callOptions, withStatusClient, type Terminal } from "./status-client.js";
 import type { ConnectionFlags } from "./status-connection.js";
+import { UsageError } from "./usage-error.js";
 
-export interface ExplainFlags extends ConnectionFlags {
-  readonly output?: string;
+export interface ExplainFlags extends ConnectionFlags, OutputFlags {
   readonly namespace?: string;
 }
 
@@ -27,7 +26,7 @@ const NODE_VIEWS: Views<NodeExplanation> = {
 /** Prints why a pod has no node. */
 export async function explainPod(pod: string, flags: ExplainFlags, terminal: Terminal = process): Promise<number> {
   const request = readPodName(pod, flags.namespace);
-  const format = outputFormat(flags.output, POD_VIEWS, { coloured: wantsColour(terminal.stdout, terminal.env) });
+  const format = outputFormat(flags, POD_VIEWS, { coloured: wantsColour(terminal.stdout, terminal.env) });
   return withStatusClient(flags, terminal, async (client) => {
     const answer = await new Promise<PodExplanation>((resolve, reject) => {
       client.explainPod(request, new Metadata(), callOptions(), (error, reply) =>
@@ -42,7 +41,7 @@ export async function explainPod(pod: string, flags: ExplainFlags, terminal: Ter
 export async function explainNode(node: string, flags: ExplainFlags, terminal: Terminal = process): Promise<number> {
   // As `kubectl get nodes -o name` prints it.
   const request = { name: node.replace(/^node\//, "") };
-  const format = outputFormat(flags.output, NODE_VIEWS, { coloured: wantsColour(terminal.stdout, terminal.env) });
+  const format = outputFormat(flags, NODE_VIEWS, { coloured: wantsColour(terminal.stdout, terminal.env) });
   return withStatusClient(flags, terminal, async (client) => {
     const answer = await new Promise<NodeExplanation>((resolve, reject) => {
       client.explainNode(request, new Metadata(), callOptions(), (error, reply) =>
@@ -57,9 +56,9 @@ function readPodName(text: string, flag: string | undefined): { namespace: strin
   // With -n, a first part can only be the kind, as `kubectl get pods -o name` prints it.
   const [, namespace, name] =
     /^(?:([^/]+)\/)?([^/]+)$/.exec(flag === undefined ? text : text.replace(/^pod\//, "")) ?? [];
-  if (name === undefined) throw new ConfigError([`name the pod as NAMESPACE/NAME, not as "${plainText(text, 100)}"`]);
+  if (name === undefined) throw new UsageError(`name the pod as NAMESPACE/NAME, not as "${plainText(text, 100)}"`);
   if (namespace !== undefined && flag !== undefined && namespace !== flag) {
-    throw new ConfigError([plainText(`two namespaces are given: ${namespace} and ${flag}`)]);
+    throw new UsageError(plainText(`two namespaces are given: ${namespace} and ${flag}`));
   }
   return { namespace: namespace ?? flag ?? "default", name };
 }

@@ -1,22 +1,21 @@
 import { Metadata } from "@grpc/grpc-js";
-import { ConfigError } from "../config/config-error.js";
 import { describeEntry, severityOf } from "../status/history/describe-entry.js";
 import { checkLimit } from "../status/history/history.js";
 import { parseTime } from "../status/history/parse-time.js";
 import type { HistoryAnswer, HistoryEntry } from "../status/history/types.js";
 import { messageOf, plainText, plural } from "../support/text.js";
-import { outputFormat, type Views } from "./output/formats.js";
+import { outputFormat, type OutputFlags, type Views } from "./output/formats.js";
 import { renderTable, wantsColour, type Cell } from "./output/table.js";
 import { callOptions, withStatusClient, type Terminal } from "./status-client.js";
 import type { ConnectionFlags } from "./status-connection.js";
+import { UsageError } from "./usage-error.js";
 
 const COLOURS = { error: "red", warning: "yellow", info: undefined } as const;
 
-export interface HistoryFlags extends ConnectionFlags {
+export interface HistoryFlags extends ConnectionFlags, OutputFlags {
   readonly group?: string;
   readonly since?: string;
   readonly limit?: string;
-  readonly output?: string;
 }
 
 const VIEWS: Views<HistoryAnswer> = {
@@ -37,13 +36,13 @@ const VIEWS: Views<HistoryAnswer> = {
 export function history(flags: HistoryFlags, terminal: Terminal = process): Promise<number> {
   const { stdout, stderr, env } = terminal;
   const { group = "", since = "" } = flags;
-  const format = outputFormat(flags.output, VIEWS, { coloured: wantsColour(stdout, env) });
+  const format = outputFormat(flags, VIEWS, { coloured: wantsColour(stdout, env) });
   const limit = flags.limit === undefined ? 0 : Number(flags.limit);
   try {
     parseTime("--since", since, Date.now());
     if (flags.limit !== undefined) checkLimit("--limit", limit);
   } catch (error) {
-    throw new ConfigError([messageOf(error)]);
+    throw new UsageError(messageOf(error));
   }
   return withStatusClient(flags, terminal, async (client) => {
     const answer = await new Promise<HistoryAnswer>((resolve, reject) => {

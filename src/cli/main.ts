@@ -15,12 +15,14 @@ import { addRequestCommands } from "./requests/add-request-commands.js";
 import type { ServeFlags } from "./serve.js";
 import type { StatusFlags } from "./status.js";
 import type { ValidateFlags } from "./validate.js";
+import { UsageError } from "./usage-error.js";
 
 const { version } = JSON.parse(readFileSync(packagePath("package.json"), "utf8")) as { version: string };
 const configOption = (): Option =>
   new Option("--config <file>", "the configuration, in YAML or JSON").makeOptionMandatory();
 const outputOption = (more = ""): Option =>
   new Option("-o, --output <format>", `table, wide, json, yaml, name, ${more}jsonpath=TEMPLATE or custom-columns=SPEC`);
+const headersOption = (): Option => new Option("--no-headers", "with custom-columns: leave out the first line");
 const repeated = (value: string, earlier: string[] | undefined): string[] => [...(earlier ?? []), value];
 const isPlugin = basename(process.argv[1] ?? "").startsWith("kubectl-");
 let exitCode = 0;
@@ -80,6 +82,7 @@ asking(program, "status")
   .argument("[group]", "show this group, with its members")
   .option("-w, --watch", "print again on every change")
   .addOption(outputOption())
+  .addOption(headersOption())
   .action(async (group: string | undefined, flags: StatusFlags) => {
     exitCode = await (await import("./status.js")).status({ ...flags, group });
   });
@@ -90,6 +93,7 @@ asking(program, "history")
   .option("--since <when>", "an age such as 12h or 7d, a date in UTC or an RFC 3339 time (default: all that is kept)")
   .option("--limit <count>", "at most so many of the newest entries (default: 1000)")
   .addOption(outputOption())
+  .addOption(headersOption())
   .action(async (group: string | undefined, flags: HistoryFlags) => {
     exitCode = await (await import("./history.js")).history({ ...flags, group });
   });
@@ -99,6 +103,7 @@ asking(program, "report")
   .option("--since <when>", "the first day: an age such as 7d, or a date (default: 30d)")
   .option("--until <when>", "where to stop: a date that is given is left out (default: now)")
   .addOption(outputOption("csv, "))
+  .addOption(headersOption())
   .action(async (flags: ReportFlags) => {
     exitCode = await (await import("./report.js")).report(flags);
   });
@@ -106,18 +111,22 @@ asking(program, "report")
 const explain = program.command("explain").description("say why a pod has no node, or why a Node stays");
 
 asking(explain, "pod")
+  .aliases(["pods", "po"])
   .description("say for each group whether a new node would take the pod, and what would help")
   .argument("<namespace/name>", "the pod")
   .option("-n, --namespace <name>", "for a pod that is named without one (default: default)")
   .addOption(outputOption())
+  .addOption(headersOption())
   .action(async (pod: string, flags: ExplainFlags) => {
     exitCode = await (await import("./explain.js")).explainPod(pod, flags);
   });
 
 asking(explain, "node")
+  .aliases(["nodes", "no"])
   .description("say why a Node is not scaled down")
   .argument("<name>", "the Node, or its member")
   .addOption(outputOption())
+  .addOption(headersOption())
   .action(async (node: string, flags: ExplainFlags) => {
     exitCode = await (await import("./explain.js")).explainNode(node, flags);
   });
@@ -170,7 +179,7 @@ try {
   } else {
     const lines = messageOf(error).split("\n");
     process.stderr.write(`kubellows: ${lines.map((line) => plainText(line, 2000)).join("\n  ")}\n`);
-    exitCode = error instanceof ConfigError ? 2 : 1;
+    exitCode = error instanceof ConfigError || error instanceof UsageError ? 2 : 1;
   }
 }
 

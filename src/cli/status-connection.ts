@@ -4,7 +4,6 @@ import { isIP } from "node:net";
 import { checkServerIdentity } from "node:tls";
 import { credentials, type ChannelCredentials } from "@grpc/grpc-js";
 import { z } from "zod";
-import { ConfigError } from "../config/config-error.js";
 import { listenAddress } from "../config/schema/listen-address.js";
 import { parseSource } from "../config/source/parse-source.js";
 import { cannotRead, readText } from "../support/read-text.js";
@@ -12,6 +11,7 @@ import type { ListenAddress } from "../config/types.js";
 import { StatusClient } from "../generated/kubellows/v1/status.js";
 import { formatAddress } from "../support/format-address.js";
 import { messageOf, plainText } from "../support/text.js";
+import { UsageError } from "./usage-error.js";
 
 const DEFAULT_ADDRESS = "127.0.0.1:8086";
 const WILDCARDS = new Map([
@@ -32,7 +32,7 @@ export interface ConnectionFlags {
   readonly key?: string;
 }
 
-/** Bad flags are thrown as a ConfigError. Nothing is sent until the first call. */
+/** Bad flags are thrown as a UsageError. Nothing is sent until the first call. */
 export async function statusConnection(
   given: ConnectionFlags,
   env: NodeJS.ProcessEnv = process.env,
@@ -103,5 +103,5 @@ async function credentialsOf({ cacert, cert, key }: ConnectionFlags, host: strin
 }
 
 function refuse(problem: string): never {
-  throw new ConfigError([plainText(problem)]);
+  throw new UsageError(plainText(problem));
 }

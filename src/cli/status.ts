@@ -1,7 +1,7 @@
 import { Metadata } from "@grpc/grpc-js";
 import type { StatusClient } from "../generated/kubellows/v1/status.js";
 import type { GroupStatus, Status, StatusUpdate } from "../status/types.js";
-import { outputFormat, type Views } from "./output/formats.js";
+import { outputFormat, type OutputFlags, type Views } from "./output/formats.js";
 import { renderStatus } from "./output/render-status.js";
 import type { ConnectionFlags } from "./status-connection.js";
 import { callOptions, withStatusClient, type Terminal } from "./status-client.js";
@@ -9,10 +9,9 @@ import { wantsColour } from "./output/table.js";
 
 const CLEAR_SCREEN = "\x1b[H\x1b[2J";
 
-export interface StatusFlags extends ConnectionFlags {
+export interface StatusFlags extends ConnectionFlags, OutputFlags {
   readonly group?: string;
   readonly watch?: boolean;
-  readonly output?: string;
 }
 
 /** Prints the status of a running kubellows: once, or on every change until the server or the user ends it. */
@@ -48,7 +47,7 @@ async function watch(client: StatusClient, group: string, print: (status: Status
   }
 }
 
-function printer({ group, watch, output }: StatusFlags, { stdout, env }: Terminal): (status: Status) => void {
+function printer({ group, watch, ...flags }: StatusFlags, { stdout, env }: Terminal): (status: Status) => void {
   // With a group named, the things that are listed are its members.
   const members = ({ groups }: Status): GroupStatus["members"] => groups.flatMap((each) => each.members);
   const views: Views<Status> = {
@@ -59,7 +58,7 @@ function printer({ group, watch, output }: StatusFlags, { stdout, env }: Termina
         : status.groups.map(({ id }) => `nodegroup/${id}`),
     rows: (status) => (group ? members(status) : status.groups),
   };
-  const format = outputFormat(output, views, { coloured: wantsColour(stdout, env), streamed: watch });
+  const format = outputFormat(flags, views, { coloured: wantsColour(stdout, env), streamed: watch });
   const isTable = ["table", "wide", "custom-columns"].includes(format.name);
   const redraws = isTable && watch && stdout.isTTY && env.TERM !== "dumb";
   let last: string | undefined;

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { formatKeyPath, isPlainMap, valueAt, type KeyPath } from "./key-path.js";
+import { Referenced } from "./referenced.js";
 import type { Config } from "./types.js";
 
 // Down to `groups.ID.machine.KEY`. What lies deeper in a driver's values may be the user's data, keys included.
@@ -19,22 +20,6 @@ export interface ChangedKey {
 /** The keys that differ between two configurations, with those whose file or variable now holds something else. */
 export function changedKeys(before: Config, after: Config): ChangedKey[] {
   const changes = [...differences(byGroupId(before.written), byGroupId(after.written), [])];
-  const touched = (...path: KeyPath): boolean =>
-    changes.some((change) => change.path.every((key, index) => index >= path.length || key === path[index]));
-  const indirectly = "through a file or a variable";
-  for (const { name, fingerprint } of after.drivers) {
-    const old = before.drivers.find((driver) => driver.name === name);
-    if (old?.fingerprint === fingerprint || touched("drivers", name)) continue;
-    changes.push({ path: ["drivers", name, "options"], detail: indirectly });
-  }
-  for (const { id, revision } of after.groups) {
-    const old = before.groups.find((group) => group.id === id);
-    const explained = ["machine", "userData", "template", "driver"].some((key) => touched("groups", id, key));
-    if (old?.revision === revision || explained) continue;
-    const key = valueAt(byGroupId(after.written), ["groups", id, "userData"]) === undefined ? "machine" : "userData";
-    changes.push({ path: ["groups", id, key], detail: indirectly });
-  }
-
   return changes.map(({ path, detail }) => {
     const [section, name, field] = path;
     const key = formatKeyPath(path);
@@ -55,6 +40,8 @@ function* differences(before: unknown, after: unknown, path: KeyPath): Iterable<
     for (const key of new Set([...Object.keys(before), ...Object.keys(after)])) {
       yield* differences(valueAt(before, [key]), valueAt(after, [key]), [...path, key]);
     }
+  } else if (before instanceof Referenced && after instanceof Referenced && before.digest !== after.digest) {
+    yield { path, detail: "through a file or a variable" };
   } else {
     yield { path, detail: before === undefined ? "added" : after === undefined ? "removed" : undefined };
   }

@@ -7,7 +7,7 @@ import { assembleConfig } from "./assemble-config.js";
 import { checkGroups } from "./check-groups.js";
 import { checkSettings, checkTlsFilesReadable } from "./check-settings.js";
 import { ConfigError } from "./config-error.js";
-import { isPlainMap } from "./key-path.js";
+import { isPlainMap, withValues } from "./key-path.js";
 import { checkLifecycle } from "./lifecycle.js";
 import { parseSource } from "./source/parse-source.js";
 import { readDrivers } from "./read-drivers.js";
@@ -59,7 +59,7 @@ export async function readConfig(reading: Reading, { isReload }: LoadOptions = {
   return {
     // `conclude` has thrown if there was an issue, and so no output.
     ...assembleConfig(output as Settings, drivers, machines),
-    written: ownKeysOf(reading),
+    written: withValues(ownKeysOf(reading), reading.references) as object,
     secrets: [...reading.secrets],
     files: [...reading.files],
     warnings,

@@ -2,6 +2,7 @@ import { Redactor } from "../support/redactor.js";
 import { plainText } from "../support/text.js";
 import { ConfigError } from "./config-error.js";
 import { formatKeyPath, valueAt, type KeyPath } from "./key-path.js";
+import type { Referenced } from "./referenced.js";
 
 /** A configuration before validation, and where its parts were written. */
 export interface Source {
@@ -35,6 +36,7 @@ export class Reading {
   readonly directory: string;
   readonly secrets = new Set<string>();
   readonly files = new Set<string>();
+  readonly references: [KeyPath, Referenced][] = [];
   readonly #errors: Finding[] = [];
   readonly #warnings: Finding[] = [];
 

@@ -19,7 +19,7 @@ export interface Config {
   readonly pricing: PricingConfig;
   readonly drivers: readonly DriverConfig[];
   readonly groups: readonly GroupConfig[];
-  /** The settings as they were written, to tell which keys a reload changed. It may hold secrets. */
+  /** The settings as they were written, with a `Referenced` for each file or variable, to tell which keys a reload changed. It may hold secrets. */
   readonly written: object;
   /** Every secret value in the above, for the redactor. */
   readonly secrets: readonly string[];

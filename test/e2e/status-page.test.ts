@@ -75,6 +75,17 @@ function busyWorld() {
     expect({ errors, hosts: [...hosts] }).toEqual({ errors: [], hosts: ["127.0.0.1"] });
   });
 
+  test("of the waiting pods, those that a failing group keeps waiting come first", async () => {
+    const world = busyWorld();
+    const waiting = (name: string, reason: string) => ({
+      ...problem({ class: "Unschedulable", workload: { kind: "Job", namespace: "ml", name } }),
+      groups: [{ id: "workers", reason, message: "" }],
+    });
+    const all = [...["a", "b", "c"].map((name) => waiting(name, "Taint")), waiting("stuck", "Failing")];
+    jest.spyOn(world.model, "unscheduled").mockReturnValue(all);
+    await (await visit(world)).shows("#unscheduled", /Job ml\/stuck.*Job ml\/a/);
+  });
+
   test("it shows replacements, holds, idle hosts, verdicts, removed groups and what happened", async () => {
     const world = busyWorld();
     world.groups.set("leaving", []);

@@ -1,8 +1,8 @@
 import { stringify } from "yaml";
-import { ConfigError } from "../../config/config-error.js";
 import { messageOf, plainText } from "../../support/text.js";
 import { compilePath, compileTemplate } from "./json-path.js";
 import { renderTable } from "./table.js";
+import { UsageError } from "../usage-error.js";
 
 const FORMATS = ["table", "wide", "json", "yaml", "name", "jsonpath=TEMPLATE", "custom-columns=HEADER:PATH,..."];
 // JSON and YAML leave these as they are, and terminals act on them.
@@ -19,21 +19,30 @@ export interface Views<Value> {
   readonly more?: Readonly<Record<string, (value: Value) => string>>;
 }
 
+export interface OutputFlags {
+  readonly output?: string;
+  /** False with `--no-headers`. */
+  readonly headers?: boolean;
+}
+
 export interface Format<Value> {
   /** Without its argument. */
   readonly name: string;
   render(value: Value): string;
 }
 
-/** Reads the value of `-o` as kubectl does. A bad one is thrown as a ConfigError, so call this before connecting. */
+/** Reads the value of `-o` as kubectl does. A bad one is thrown as a UsageError, so call this before connecting. */
 export function outputFormat<Value>(
-  output: string | undefined,
+  { output, headers = true }: OutputFlags,
   views: Views<Value>,
   { coloured = false, streamed = false } = {},
 ): Format<Value> {
   // `-o=json` arrives with its equals sign.
   const [, word = "", argument] = /^=?([^=]*)(?:=(.*))?$/s.exec(output ?? "table") ?? [];
   const name = word.toLowerCase();
+  if (!headers && (name === "table" || name === "wide" || name === "csv")) {
+    throw new UsageError("--no-headers goes with -o custom-columns=HEADER:PATH,..., which prints a single table");
+  }
   const plain: Record<string, (value: Value) => string> = {
     table: (value) => views.table(value, { wide: false, coloured }),
     wide: (value) => views.table(value, { wide: true, coloured }),
@@ -50,11 +59,14 @@ export function outputFormat<Value>(
   if (render) return { name, render };
   try {
     if (argument && name === "jsonpath") return { name, render: compileTemplate(argument, showValue) };
-    if (argument && name === "custom-columns") return { name, render: customColumns(argument, views, coloured) };
+    if (argument && name === "custom-columns") {
+      const table = customColumns(argument, views, coloured);
+      return { name, render: headers ? table : (value) => table(value).replace(/^.*\n/, "") };
+    }
   } catch (error) {
-    throw new ConfigError([plainText(`--output ${name} cannot be read: ${messageOf(error)}`)]);
+    throw new UsageError(plainText(`--output ${name} cannot be read: ${messageOf(error)}`));
   }
-  throw new ConfigError([`--output must be one of: ${[...FORMATS, ...Object.keys(views.more ?? {})].join(", ")}`]);
+  throw new UsageError(`--output must be one of: ${[...FORMATS, ...Object.keys(views.more ?? {})].join(", ")}`);
 }
 
 function customColumns<Value>(spec: string, views: Views<Value>, coloured: boolean): (value: Value) => string {

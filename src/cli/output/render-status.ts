@@ -7,6 +7,7 @@ import type {
   ProblemStatus,
   Status,
 } from "../../status/types.js";
+import { mostPressingFirst, verdictOn } from "../../status/verdicts.js";
 import {
   boundsNotes,
   describeAbandoned,
@@ -77,7 +78,7 @@ export function renderStatus(
     ["ABANDONED MACHINES MESSAGE", abandonedRows(abandoned)],
     ...(detailed ? details : []),
     ["SEVERITY PROBLEM GROUP WORKLOAD CONTAINER PODS MESSAGE", problemRows(groups, unscheduled)],
-    ["WAITING CLOSEST-GROUP VERDICT MESSAGE", unscheduled.flatMap(verdictRow)],
+    verdictSection(unscheduled, detailed ? groups[0]?.id : undefined),
     ["BLOCKER GROUP WORKLOAD COUNT MESSAGE", each(blockerRows)],
   ];
   const tables = sections.filter(([, rows]) => rows.length > 0);
@@ -211,8 +212,12 @@ function idleHostRows({ idleHosts }: GroupStatus): Cell[][] {
   ]);
 }
 
-function verdictRow(waiting: Status["unscheduled"][number]): Cell[][] {
-  return waiting.groups.slice(0, 1).map(({ id, reason, message }) => [workloadName(waiting), id, reason, message]);
+function verdictSection(unscheduled: Status["unscheduled"], groupId: string | undefined): Section {
+  const rows = mostPressingFirst(unscheduled, groupId).flatMap((waiting) => {
+    const verdict = verdictOn(waiting, groupId);
+    return verdict ? [[workloadName(waiting), verdict.id, verdict.reason, verdict.message]] : [];
+  });
+  return [`WAITING ${groupId ? "GROUP" : "CLOSEST-GROUP"} VERDICT MESSAGE`, rows];
 }
 
 function problemRows(groups: readonly GroupStatus[], unscheduled: readonly ProblemStatus[]): Cell[][] {

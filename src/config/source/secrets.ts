@@ -1,8 +1,10 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import { digestOf } from "../digest.js";
 import { isPlainMap, type KeyPath } from "../key-path.js";
 import { cannotRead, readText, UNDECODABLE } from "../../support/read-text.js";
 import type { Reading } from "../reading.js";
+import { Referenced } from "../referenced.js";
 
 export type SecretReference = { readonly env: string } | { readonly file: string };
 
@@ -17,6 +19,12 @@ export async function readReference(
   path: KeyPath,
   reading: Reading,
 ): Promise<string | undefined> {
+  const text = await textBehind(reference, path, reading);
+  if (text !== undefined) reading.references.push([path, new Referenced(reference, digestOf(text))]);
+  return text;
+}
+
+async function textBehind(reference: SecretReference, path: KeyPath, reading: Reading): Promise<string | undefined> {
   const fail = (message: string): undefined => void reading.error(path, message);
   const { env: variables = process.env, mayLack } = reading.surroundings;
   if ("env" in reference) {

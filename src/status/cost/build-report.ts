@@ -16,7 +16,8 @@ export function periodOf(query: ReportQuery, now: number, prefix = ""): Period {
   const since = parseTime(`${prefix}since`, query.since || DEFAULT_SINCE, now) ?? 0;
   const until = parseTime(`${prefix}until`, query.until, now) ?? Infinity;
   if (until > since) return { since, until };
-  throw new QueryError(`${prefix}until must be later than ${prefix}since, which is ${DEFAULT_SINCE} by default`);
+  const hint = query.since ? "; for one day, give it the date of the next" : `, which is ${DEFAULT_SINCE} by default`;
+  throw new QueryError(`${prefix}until must be later than ${prefix}since${hint}`);
 }
 
 /** Adds up the days that have a moment from `since` to just before `until`. */

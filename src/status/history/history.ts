@@ -6,6 +6,7 @@ import type { DocumentName } from "../../state/history/history-store.js";
 import type { Redactor } from "../../support/redactor.js";
 import { plainText } from "../../support/text.js";
 import type { StatusModel } from "../model.js";
+import { isSuited, verdictOn } from "../verdicts.js";
 import { parseTime } from "./parse-time.js";
 import { QueryError, UnknownGroupError } from "./query-error.js";
 import { Timeline } from "./timeline.js";
@@ -18,8 +19,6 @@ const LARGEST_LIMIT = 10_000;
 const LONGEST_TEXT = 300;
 const MOST_WAITING = 5;
 const MOST_KEYS = 20;
-// These say that a pod was never meant for the group, whatever its size.
-const MISFITS = new Set(["Taint", "NodeSelector", "TooLarge", "Volume"]);
 
 export interface HistoryOptions {
   readonly groups: Pick<GroupReader, "onEvent">;
@@ -154,7 +153,11 @@ export class History {
     return this.#options.model
       .unscheduled()
       .filter((problem) => problem.class === "Unschedulable")
-      .filter(({ groups }) => !MISFITS.has(groups.find(({ id }) => id === groupId)?.reason ?? ""))
+      .filter((problem) => {
+        // When many wait, later entries have only their most promising group. If that does not suit, none does.
+        const verdict = verdictOn(problem, groupId) ?? verdictOn(problem);
+        return !verdict || isSuited(verdict);
+      })
       .sort((a, b) => b.count - a.count)
       .slice(0, MOST_WAITING)
       .map(({ workload, count }) => ({ workload, count }));

@@ -22,7 +22,7 @@ const HEADERS = {
   "referrer-policy": "no-referrer",
   "cache-control": "no-store",
 };
-const PAGE_SCRIPT = /^\/(?:page\/[a-z-]+|wording|history\/describe-entry)\.js$/;
+const PAGE_SCRIPT = /^\/(?:page\/[a-z-]+|wording|verdicts|history\/describe-entry)\.js$/;
 const API_PATH = /^\/api\/(?:status|history|events|page|page\/member)$/;
 
 export interface HttpServerOptions {

@@ -1,5 +1,6 @@
 import type { Unscheduled } from "../http/page-types.js";
 import type { UnscheduledStatus } from "../types.js";
+import { mostPressingFirst } from "../verdicts.js";
 import { groupLink } from "./address.js";
 import { byId, element, keyed, patch } from "./dom.js";
 import { findingKey } from "./finding-key.js";
@@ -26,12 +27,14 @@ export class WaitingPods {
   }
 
   #draw(): void {
-    const { unscheduled, search } = this.#shown;
+    const { unscheduled, search, group } = this.#shown;
     const matches = (entry: UnscheduledStatus): boolean =>
       search.matchesCause(entry) ||
       entry.examplePods.some((pod) => search.matchesPod(entry, pod)) ||
       entry.groups.some(({ id, reason, message }) => search.matches(id, reason, message));
-    const items = (unscheduled?.shown ?? []).filter((entry) => search.text === "" || matches(entry));
+    const items = mostPressingFirst(unscheduled?.shown ?? [], group).filter(
+      (entry) => search.text === "" || matches(entry),
+    );
     const omitted = unscheduled?.omitted ?? 0;
     this.#node.hidden = items.length === 0;
     patch(

@@ -11,6 +11,8 @@ test.each([
   [["srve"], 2, /Did you mean serve/],
   [["serve"], 2, /--config/],
   [["serve", "--config", "missing.yaml"], 2, /missing\.yaml/],
+  [["history", "--since", "yesterday"], 2, /^kubellows: --since must be an age/],
+  [["explain", "po", "a/b/c", "-o", "custom-columns=A:.id", "--no-headers"], 2, /^kubellows: name the pod as/],
   [["driver", "test", "--config", "kubellows.yaml"], 2, /--group/],
 ])("kubellows %j exits with %i", async (args, code, text) => {
   const { exitCode, stdout, stderr } = await runKubellows(args);

@@ -2,10 +2,10 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { ServerCredentials } from "@grpc/grpc-js";
-import { expect, test } from "@jest/globals";
+import { expect, jest, test } from "@jest/globals";
 import { parse } from "yaml";
 import { status, type StatusFlags } from "../../../src/cli/status.js";
-import { ConfigError } from "../../../src/config/config-error.js";
+import { UsageError } from "../../../src/cli/usage-error.js";
 import { systemClock } from "../../../src/support/clock.js";
 import { certificateAuthority, writeKeyPair } from "../../support/certificates.js";
 import { eventually } from "../../support/eventually.js";
@@ -220,6 +220,7 @@ test.each<[string, () => StatusFlags]>([
   ["a {range} has no {end}", () => ({ output: "jsonpath={range .groups[*]}{.id}" })],
   ["--output jsonpath cannot be read", () => ({ output: "jsonpath={.groups[}" })],
   ["write each column as HEADER:PATH", () => ({ output: "custom-columns=id" })],
+  ["--no-headers goes with -o custom-columns", () => ({ headers: false })],
   ["--address must be host:port", () => ({ address: "nonsense" })],
   ["pass both --cert and --key", () => ({ cacert: "ca.crt" })],
   ["missing.key", () => ({ cert: "missing.crt", key: "missing.key" })],
@@ -228,6 +229,28 @@ test.each<[string, () => StatusFlags]>([
   ["server.address must be host:port", () => ({ config: configFile("server: { address: nonsense }") })],
 ])("bad usage is refused: %s", async (message, flags) => {
   const { exit } = start(flags());
-  await expect(exit).rejects.toBeInstanceOf(ConfigError);
+  await expect(exit).rejects.toBeInstanceOf(UsageError);
   await expect(exit).rejects.toThrow(message);
+});
+
+test("--no-headers leaves custom columns their rows alone", async () => {
+  const { address } = await setUp();
+  expect((await run({ address, output: "custom-columns=ID:.id", headers: false })).out).toBe("workers\ngpu\n");
+});
+
+test("a named group gives its own verdicts, and first on the pods that wait for it", async () => {
+  const { address, model } = await setUp();
+  const waiting = (name: string, onGpu: string) => ({
+    ...problem({ class: "Unschedulable", workload: { kind: "Job", namespace: "ml", name } }),
+    groups: [
+      { id: "workers", reason: "Fits", message: "yes" },
+      { id: "gpu", reason: onGpu, message: "no" },
+    ],
+  });
+  jest.spyOn(model, "unscheduled").mockReturnValue([waiting("a", "Taint"), waiting("b", "Failing")]);
+  expect((await run({ address, group: "gpu" })).out).toContain(`\
+WAITING    GROUP   VERDICT   MESSAGE
+Job ml/b   gpu     Failing   no
+Job ml/a   gpu     Taint     no
+`);
 });

@@ -40,6 +40,21 @@ test("each key names its groups, and only sizes and pauses show their values", a
 test("a file that the configuration names counts as its key, and an untouched one as nothing", async () => {
   const text = settings([group("a", { userData: { file: "data" } })], { token: { file: "token" } });
   const rotated = await changes(text, text, { data: ["old-data", "new-data"], token: ["old-word", "new-word"] });
-  expect(rotated.map(({ key }) => key)).toEqual(["drivers.lab.options", "groups.a.userData"]);
+  expect(rotated.map(({ key }) => key)).toEqual(["drivers.lab.options.token", "groups.a.userData"]);
   expect(await changes(text, text, { data: ["data", "data"], token: ["word", "word"] })).toEqual([]);
+});
+
+test("a rotated secret is named wherever it stands, and beside other changes, but never shown", async () => {
+  const machine = { password: { file: "word" }, hosts: [{ name: "h1", password: { file: "word" } }] };
+  const options = { token: { file: "word" } };
+  const before = settings([group("a", { machine })], options);
+  const after = settings([group("a", { machine: { ...machine, image: "v2" } })], { ...options, zone: "b" });
+  const detail = "through a file or a variable";
+  expect(await changes(before, after, { word: ["old-word", "new-word"] })).toEqual([
+    { key: "drivers.lab.options.token", detail, groupIds: ["a"] },
+    { key: "drivers.lab.options.zone", detail: "added", groupIds: ["a"] },
+    { key: "groups.a.machine.password", detail, groupIds: ["a"] },
+    { key: "groups.a.machine.hosts", groupIds: ["a"] },
+    { key: "groups.a.machine.image", detail: "added", groupIds: ["a"] },
+  ]);
 });

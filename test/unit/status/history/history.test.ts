@@ -29,7 +29,14 @@ test("a change of size says who asked, and which waiting workloads the group mig
     groups: [{ id: "workers", reason, message: "" }],
   });
   const gated = { ...waiting("gated", 9, "Fits"), class: "Gated" };
-  const all = [waiting("few", 1, "Fits"), waiting("huge", 5, "TooLarge"), waiting("many", 4, "AtMaxSize"), gated];
+  const cutShort = { ...waiting("cut", 7, ""), groups: [{ id: "other", reason: "TooLarge", message: "" }] };
+  const all = [
+    cutShort,
+    waiting("few", 1, "Fits"),
+    waiting("huge", 5, "TooLarge"),
+    waiting("many", 4, "AtMaxSize"),
+    gated,
+  ];
   jest.spyOn(model, "unscheduled").mockReturnValue(all);
   announce("workers", "Scaled", { reason: "Autoscaler", size: { from: 1, to: 3 } });
   expect(await entries()).toMatchObject([
