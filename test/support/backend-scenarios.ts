@@ -84,6 +84,37 @@ export function describeScalingScenarios(backendOf: () => ScenarioBackend) {
       },
       LIMIT_MS,
     );
+
+    test(
+      "a new revision replaces both machines, one at a time, and their pods move over",
+      async () => {
+        const { machines, serve } = prepare("rolled");
+        const group = { minSize: 2, replace: { outdated: true, soak: "1s" } };
+        const before = await serve({ ...group, revision: "1" });
+        await cluster.objects.runPods("app", 2, POD);
+        await cluster.objects.readyPods(2);
+        const old = (await cluster.objects.readyNodes("workers", 2)).map(nameOf);
+        await before.stop();
+
+        const kubellows = await serve({ ...group, revision: "2" });
+        const counts = new Set<number>();
+        const namesOnceGone = (leftOfOld: number) =>
+          inTime(async () => {
+            const names = namesOf(await machines());
+            counts.add(names.length);
+            expect(names.filter((name) => old.includes(name)).length).toBeLessThanOrEqual(leftOfOld);
+            return names;
+          });
+        await namesOnceGone(1);
+        const fresh = await namesOnceGone(0);
+        expect(fresh).toHaveLength(2);
+        expect([...counts].filter((count) => count < 2 || count > 3)).toEqual([]);
+        await inTime(async () => expect((await cluster.objects.nodes()).map(nameOf).sort()).toEqual(fresh));
+        await inTime(async () => expect(namesOf(await membersOf(kubellows))).toEqual(fresh));
+        expect((await cluster.objects.readyPods(2)).map(({ spec }) => spec?.nodeName).sort()).toEqual(fresh);
+      },
+      LIMIT_MS,
+    );
   });
 }
 

@@ -87,11 +87,14 @@ export async function startOpenstack() {
     setQuota: (quota: object) =>
       admin("PUT", "nova", `/os-quota-sets/${project.id}`, { quota_set: { ...quota, force: true } }),
     async servers() {
-      const servers: Record<string, any>[] = [];
-      for (let query = ""; ; query = `?marker=${servers.at(-1)!.id}`) {
-        const page = await member("GET", "nova", `/servers/detail${query}`);
-        servers.push(...page.servers);
-        if (!page.servers_links) return servers;
+      const servers = new Map<string, { id: string; name: string; status: string }>();
+      // A page with a new server may lack its link, so only one with nothing new ends the listing.
+      for (let query = ""; ;) {
+        const known = servers.size;
+        const page = (await member("GET", "nova", `/servers/detail${query}`)).servers;
+        for (const server of page) servers.set(server.id, server);
+        if (servers.size === known) return [...servers.values()];
+        query = `?marker=${page.at(-1).id}`;
       }
     },
     /** What a server may leave behind. */

@@ -15,6 +15,17 @@ interface Behaviour {
   holdClones?: boolean;
 }
 
+interface SimulatedVm {
+  name: string;
+  id: string;
+  uuid: string;
+  powerState: string;
+  path: string;
+  extraConfig: Record<string, string>;
+  networks: string[];
+  cards: object[];
+}
+
 export type VcenterSimulator = Awaited<ReturnType<typeof startVcenterSimulator>>;
 
 /** govmomi's simulator, as test/beds/vsphere sets it up. */
@@ -29,7 +40,7 @@ export async function startVcenterSimulator() {
     });
     return JSON.parse(body);
   }
-  const vms = async (): Promise<Record<string, any>[]> => control("vms");
+  const vms = async (): Promise<SimulatedVm[]> => control("vms");
   return {
     options,
     stop,

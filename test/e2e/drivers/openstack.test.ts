@@ -231,8 +231,8 @@ const PUBLIC_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8Q
       expect(await openstack.list({ machine })).toEqual([]);
     });
 
-    const backend = () => ({
-      driver: { use: "openstack", options: { ...cloud.options, authUrl: proxy.authUrl } },
+    const backend = (limits = {}) => ({
+      driver: { use: "openstack", options: { ...cloud.options, authUrl: proxy.authUrl }, ...limits },
       machine: OPENSTACK_MACHINE,
       machines: async () =>
         (await cloud.servers()).map(({ name, status, id }) => ({
@@ -242,6 +242,7 @@ const PUBLIC_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8Q
         })),
     });
     testCrashInMidCreate(backend, () => proxy.holdCreates());
-    describeScalingScenarios(backend);
+    // A kubellows that has just started waits out listLag before it fills minSize.
+    describeScalingScenarios(() => backend({ listLag: "2s" }));
   },
 );

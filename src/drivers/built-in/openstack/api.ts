@@ -54,8 +54,15 @@ export class Api {
     });
   }
 
-  /** The items under `key` of every page. Only the lack of a link ends them, since any page may be short. */
-  async getAll<T>(item: z.ZodType<T>, service: Service, path: string, key: string, query: Query = {}): Promise<T[]> {
+  /** The items under `key` of every page. After a page with no link, `markerAfter` may ask for one more. */
+  async getAll<T>(
+    item: z.ZodType<T>,
+    service: Service,
+    path: string,
+    key: string,
+    query: Query = {},
+    markerAfter?: (page: T[]) => string | undefined,
+  ): Promise<T[]> {
     const pageSchema = z.object({ [key]: z.array(item), [`${key}_links`]: linksSchema, next: z.string().nullish() });
     const items: T[] = [];
     const markers = new Set<string>();
@@ -64,10 +71,12 @@ export class Api {
       items.push(...(page[key] as T[]));
       const links = page[`${key}_links`] as z.output<typeof linksSchema>;
       const next = links.find(({ rel }) => rel === "next")?.href ?? (page.next as string | null | undefined);
-      if (!next) return items;
       // The rest of the link is not used: behind a proxy it often names the wrong host or scheme.
-      const marker = new URLSearchParams(next.split("?")[1]).get("marker");
-      if (!marker || markers.has(marker)) throw new Error(`the pages of ${path} do not lead on`);
+      const marker = next ? new URLSearchParams(next.split("?")[1]).get("marker") : markerAfter?.(page[key] as T[]);
+      if (!marker || markers.has(marker)) {
+        if (next) throw new Error(`the pages of ${path} do not lead on`);
+        return items;
+      }
       markers.add(marker);
       paging = { marker };
     }

@@ -79,7 +79,7 @@ export class Inventory {
 async function listServers(api: Api, query?: Record<string, string>): Promise<ServerRecord[]> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await api.getAll(recordSchema, "compute", "/servers/detail", "servers", query);
+      return await api.getAll(recordSchema, "compute", "/servers/detail", "servers", query, markerIfCutShort);
     } catch (error) {
       // The last server of a page has been deleted, and no longer marks where the next begins.
       if (!hasStatus(error, 400)) throw error;
@@ -87,4 +87,12 @@ async function listServers(api: Api, query?: Record<string, string>): Promise<Se
         throw new DriverError("unavailable", (error as Error).message, { cause: error });
     }
   }
+}
+
+/**
+ * For a moment Nova has a new server in two databases. It drops the double from a page, which then is not full, and
+ * so gets no link to the next.
+ */
+function markerIfCutShort(page: ServerRecord[]): string | undefined {
+  return page.some(({ status }) => status === "BUILD") ? page.at(-1)?.id : undefined;
 }

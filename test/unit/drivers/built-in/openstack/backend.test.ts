@@ -34,6 +34,15 @@ describe("a listing", () => {
     expect(await openstack.list()).toMatchObject([{ name: "a" }, { name: "c" }]);
   });
 
+  it("goes on after a page that has lost its link because of a new server", async () => {
+    const { openstack, routes } = await openStandIn();
+    routes["GET /servers/detail"] = (query) => [
+      200,
+      { servers: [query.get("marker") === "id-new" ? member("old") : member("new", { status: "BUILD" })] },
+    ];
+    expect(await openstack.list()).toMatchObject([{ name: "new" }, { name: "old" }]);
+  });
+
   it.each([
     ["pages that go round", [200, { servers: [], servers_links: linkTo("a") }], /do not lead on/],
     ["an answer with no servers", [200, {}], /malformed: servers/],
