@@ -118,7 +118,8 @@ const SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disable
   });
 
   test("when its own request times out, the surge member stays", async () => {
-    const flags = { "max-node-provision-time": "5s" };
+    // With slow, even loops its request times out a loop before it gives up on the machines themselves.
+    const flags = { "max-node-provision-time": "7s", "scan-interval": "3s", "frequent-loops-enabled": false };
     const template = { ...labGroup("").template, startupTaints: ["example.com/cni:NoSchedule"] };
     const { kubellows, names, autoscaler } = await start(1, { template, maxSize: 3, revision: "1" }, flags);
     await kubellows.change({ machine: { startupDelay: "1h" } });
@@ -128,7 +129,7 @@ const SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disable
     await fleet.shop().scale(3);
     await inTime(() => expect(autoscaler.lines(/Scale-up timed out/)).not.toEqual([]));
     await fleet.shop().scale(1);
-    await autoscaler.loops(ENOUGH_LOOPS);
+    await autoscaler.loops(2);
     // Earlier releases do not decrease the target size.
     if (autoscaler.version?.startsWith("1.36")) {
       expect(kubellows.logLines()).toContainEqual(

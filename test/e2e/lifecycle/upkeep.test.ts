@@ -36,6 +36,39 @@ jest.setTimeout(300_000);
     expect(kubellows.output.stderr).not.toMatch(/forbidden|"level":"error"/);
   });
 
+  test("a pool with no spare host says so, and with maxUnavailable is renewed in place", async () => {
+    const machine = { hosts: [{ name: "rack-1" }, { name: "rack-2" }] };
+    const { kubellows, names } = await fleet.busyGroup(2, { machine, revision: "1" }, { kind: "pool" });
+    const bootIds = () => Promise.all(names.map(async (name) => (await fleet.node(name)).status?.nodeInfo?.bootID));
+    const before = await bootIds();
+    const seen = await fleet.record();
+    await kubellows.change({ revision: "2", replace: { outdated: true } });
+    expect(await kubellows.rollout("Blocked")).toContain("set replace.maxUnavailable");
+    await kubellows.change({ replace: { outdated: true, maxSurge: 0, maxUnavailable: 1 } });
+    await kubellows.rollout("AllCurrent");
+    await cluster.objects.readyPods(2);
+    await fleet.unmarked();
+    expect((await bootIds()).filter((id) => before.includes(id))).toEqual([]);
+    expect(seen.fewestReadyPods).toBe(1);
+  });
+
+  test("a Node with a local volume goes only when it is asked for by name", async () => {
+    const kubellows = await fleet.serve({ minSize: 1 });
+    const [{ nodeName: name = "" }] = await kubellows.settled(1);
+    const [metadata, accessModes] = [{ name: "disk" }, ["ReadWriteOnce"]];
+    const matchExpressions = [{ key: "kubernetes.io/hostname", operator: "In", values: [name] }];
+    const nodeAffinity = { required: { nodeSelectorTerms: [{ matchExpressions }] } };
+    const create = (path: string, spec: object) => cluster.plane.client.request({ method: "POST", path: `/api/v1/${path}`, body: { metadata, spec } });
+    await create("persistentvolumes", { accessModes, capacity: { storage: 1 }, local: { path: "/data" }, nodeAffinity });
+    await create("namespaces/default/persistentvolumeclaims", { accessModes, volumeName: "disk", resources: { requests: { storage: 1 } } });
+    await fleet.shop().deploy(1, { volumes: [{ name: "data", persistentVolumeClaim: { claimName: "disk" } }] });
+    await cluster.objects.readyPods(1);
+
+    await fleet.run("replace", "--group", "workers");
+    expect(await kubellows.rollout("Blocked")).toContain("the volume disk");
+    expect(await fleet.run("replace", name, "--wait")).toMatchObject({ exitCode: 0 });
+  });
+
   test("a dry run lists a rollout, which then survives SIGKILL at each step", async () => {
     const template = { ...labGroup("").template, startupTaints: ["example.com/cni:NoSchedule"] };
     const started = await fleet.busyGroup(2, { template, machine: { image: "v1" } }, { startupDelay: "0s" });
