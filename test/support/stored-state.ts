@@ -3,12 +3,15 @@ import { readFileSync } from "node:fs";
 import type { GroupRecord } from "../../src/state/group-record.js";
 
 /** What a release stored for the group `workers` of the cluster `prod`. These files never change. */
-export function storedFixture(name: "v1-file" | "v1-config-map") {
+export function storedFixture(name: `v${1 | 2}-${"file" | "config-map"}`) {
   return readFileSync(new URL(`../fixtures/state/${name}.json`, import.meta.url), "utf8");
 }
 
-/** The record that both fixtures hold. It has every field of the format. */
+/** The record that both fixtures of format 1 hold. It has every field of that format. */
 export const fixtureRecord = JSON.parse(storedFixture("v1-file")).record as GroupRecord;
+
+/** The same for format 2. */
+export const fixtureRecord2 = JSON.parse(storedFixture("v2-file")).record as GroupRecord;
 
 export function recordOf(...names: string[]): GroupRecord {
   return { kind: "machines", members: names.map((name) => ({ name, requestedAt: 1 })), tombstones: [] };

@@ -134,7 +134,11 @@ function judgeStop(
   const { member, machine, node } = matched;
   if (machine?.disabled) return wait("its driver has released it");
   const isOff = machine?.state === "stopped" || machine?.state === "stopping";
-  if (isOff && !isReady(node) && listedSince(seen, member.removal?.askedAt ?? seen.loadedAt)) return undefined;
+  if (isOff && !isReady(node)) {
+    return listedSince(seen, member.removal?.askedAt ?? seen.loadedAt)
+      ? undefined
+      : wait("it has not been listed since");
+  }
 
   const { askedAt = -Infinity, undrained, bootId, tainted } = member.removal ?? {};
   const isSaved = askedAt < seen.loadedAt;

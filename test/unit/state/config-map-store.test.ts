@@ -6,16 +6,16 @@ import { configMapNameOf } from "../../../src/state/state-config-map.js";
 import { StateTooLargeError } from "../../../src/state/store.js";
 import { eventually } from "../../support/eventually.js";
 import { FakeClock } from "../../support/fake-clock.js";
-import { fixtureRecord, largeRecord, recordOf, storedFixture } from "../../support/stored-state.js";
+import { fixtureRecord, fixtureRecord2, largeRecord, recordOf, storedFixture } from "../../support/stored-state.js";
 
 /** A store that has loaded the fixture, over a server that accepts every write until it is told to hang. */
-async function loadedStore() {
+async function loadedStore(fixture = storedFixture("v1-config-map")) {
   const server = { hangs: false, requests: [] as KubeRequest[] };
   const request = async <T>(call: KubeRequest) => {
     server.requests.push(call);
     if (server.hangs && call.signal) await once(call.signal, "abort");
     call.signal?.throwIfAborted();
-    return (call.body ?? JSON.parse(storedFixture("v1-config-map"))) as T;
+    return (call.body ?? JSON.parse(fixture)) as T;
   };
   const clock = new FakeClock();
   const store = configMapStore({ client: { request }, namespace: "kube-system", clusterName: "prod", clock });
@@ -26,6 +26,10 @@ async function loadedStore() {
 
 test("format 1 opens with every field", async () => {
   expect((await loadedStore()).loaded).toEqual(fixtureRecord);
+});
+
+test("format 2 opens with every field", async () => {
+  expect((await loadedStore(storedFixture("v2-config-map"))).loaded).toEqual(fixtureRecord2);
 });
 
 test("owners and groups whose names run together get different ConfigMaps", () => {

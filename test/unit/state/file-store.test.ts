@@ -3,10 +3,11 @@ import { join } from "node:path";
 import { afterEach, describe, expect, test } from "@jest/globals";
 import { openFileStore } from "../../../src/state/file-store.js";
 import { UnusableStateError, type StateStore } from "../../../src/state/store.js";
+import { encodeDocument } from "../../../src/state/state-document.js";
 import { eventually } from "../../support/eventually.js";
 import { built, startScript } from "../../support/node-script.js";
 import { scratchDirectory } from "../../support/scratch.js";
-import { fixtureRecord, recordOf, storedFixture } from "../../support/stored-state.js";
+import { fixtureRecord, fixtureRecord2, recordOf, storedFixture } from "../../support/stored-state.js";
 
 const stored = storedFixture("v1-file");
 const opened: StateStore[] = [];
@@ -66,6 +67,19 @@ describe("records", () => {
   ])("format 1 opens with every field, %s", async (_, text) => {
     const store = await open(directoryHolding(text).directory);
     expect(await store.load("workers")).toEqual(fixtureRecord);
+  });
+
+  test("format 2 opens with every field", async () => {
+    const store = await open(directoryHolding(storedFixture("v2-file")).directory);
+    expect(await store.load("workers")).toEqual(fixtureRecord2);
+  });
+
+  test("a record is stored as format 2 only while it holds what a reader of format 1 would drop", () => {
+    const { retirements, rollout, backend, members } = fixtureRecord2;
+    const versions = [{ backend }, { retirements }, { rollout }, { members }].map(
+      (more) => JSON.parse(encodeDocument({ owner: "prod", group: "workers" }, { ...fixtureRecord, ...more })).version,
+    );
+    expect(versions).toEqual([1, 2, 2, 2]);
   });
 
   test.each([

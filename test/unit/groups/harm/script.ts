@@ -82,12 +82,62 @@ const setup = fc.record({
 });
 const listOf = <Item>(item: fc.Arbitrary<Item>) => fc.array(item, { minLength: 10, maxLength: 50, size: "max" });
 
+const single = fc.oneof(
+  ...always,
+  ...scaling,
+  ...upkeep.map((each) => ({ ...each, weight: 1 })),
+  driverFault(DRIVER_FAULTS),
+);
+export type Step =
+  | (typeof single extends fc.Arbitrary<infer Value> ? Value : never)
+  | { type: "podsEverywhere" | "backUp" | "restoreBackUp" };
+
+// Ordinary stories that are too long for chance to tell, put among the other steps.
+const wait = (seconds: number): Step => ({ type: "wait", durationMs: (seconds * SECOND) as 30 });
+const grow = (delta: number): Step => ({ type: "increase", group: "workers", delta });
+const backAtWork: Step[] = [
+  wait(20),
+  grow(1),
+  wait(20),
+  { type: "podsEverywhere" },
+  { type: "restoreBackUp" },
+  wait(20),
+];
+const STORIES: Step[][] = [
+  [
+    { type: "driverFault", fault: "longHold", on: "change", count: 1, skip: 1 },
+    grow(2),
+    wait(20),
+    { type: "podsEverywhere" },
+    wait(320),
+  ],
+  [
+    grow(1),
+    wait(20),
+    { type: "scaleDown", group: "workers", index: 0, givesUp: false },
+    { type: "backUp" },
+    ...backAtWork,
+  ],
+  [grow(1), wait(0.3), { type: "decrease", group: "workers", delta: 1 }, wait(20), { type: "backUp" }, ...backAtWork],
+  [
+    grow(1),
+    wait(20),
+    { type: "cordon", index: 0 },
+    { type: "scaleDown", group: "workers", index: 0, givesUp: false },
+    wait(20),
+    grow(1),
+  ],
+];
+
 /** An autoscaler at work, with every fault. */
 export const elasticScripts = fc.record({
   setup,
   steps: listOf(
-    fc.oneof(...always, ...scaling, ...upkeep.map((each) => ({ ...each, weight: 1 })), driverFault(DRIVER_FAULTS)),
-  ),
+    fc.oneof(
+      { weight: 20, arbitrary: single.map((each): Step[] => [each]) },
+      { weight: 1, arbitrary: fc.constantFrom(...STORIES) },
+    ),
+  ).map((lists) => lists.flat()),
 });
 
 /** A fleet of a fixed size, without the faults that can make a machine too many whatever the engine does. */
@@ -103,5 +153,4 @@ export const standingScripts = fc.record({
 });
 
 export type Script = typeof elasticScripts extends fc.Arbitrary<infer Value> ? Value : never;
-export type Step = Script["steps"][number];
 export type Setup = Script["setup"];

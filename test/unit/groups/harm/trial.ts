@@ -6,6 +6,7 @@ import type { MemberView, NodeToDelete } from "../../../../src/groups/types.js";
 import { sleep } from "../../../../src/support/clock.js";
 import {
   HOLD_ANNOTATION,
+  OWN_MARKS_ANNOTATION,
   REMOVE_ANNOTATION,
   REPLACE_ANNOTATION,
   TO_BE_DELETED_TAINT,
@@ -18,6 +19,7 @@ import { FOREIGN_NODE, Site } from "./site.js";
 
 const TIMEOUT_MS = 20 * SECOND;
 const LAG_MS = 4 * SECOND;
+const TOMBSTONE_MS = 10 * MINUTE;
 const STANDING_SIZE = 3;
 const GROUP_IDS = ["workers", "other", "renamed"];
 const ANNOTATIONS = { replace: REPLACE_ANNOTATION, remove: REMOVE_ANNOTATION, hold: HOLD_ANNOTATION };
@@ -30,6 +32,7 @@ const FAULT_STEPS = [
   "liftTaints",
   "reboot",
   "restore",
+  "restoreBackUp",
   "outage",
   "reload",
   "move",
@@ -54,6 +57,9 @@ export class Trial {
   readonly #paused = new Set<string>();
   #otherId?: string = "other";
   #image = "v1";
+  #namedBackup = new Map<string, string>();
+  #darkSince?: number;
+  #wasDarkForLong = false;
   #holds = 0;
   #isElsewhere = false;
   #listingLied = false;
@@ -108,7 +114,7 @@ export class Trial {
       provisionTimeoutMs: 2 * MINUTE,
       vanishGraceMs: MINUTE,
       hostCooldownMs: MINUTE,
-      tombstoneTtlMs: 10 * MINUTE,
+      tombstoneTtlMs: TOMBSTONE_MS,
       replace: replacing({ ...budget, outdated: hasPolicies, drainTimeoutMs: forcesDrains ? MINUTE : undefined }),
       repair: hasPolicies ? repairing({ afterMs: 30 * SECOND }) : undefined,
       addresses:
@@ -158,6 +164,14 @@ export class Trial {
         await lab.pass(1);
         return void (node && cluster.nodes.get(node.name) === node && cluster.pods.place(node.name, "web"));
       }
+      case "podsEverywhere":
+        await lab.pass(1);
+        for (const node of open) if (cluster.nodes.get(node.name) === node) cluster.pods.place(node.name, "web");
+        return;
+      case "backUp":
+        return void (this.#namedBackup = new Map(lab.stored));
+      case "restoreBackUp":
+        return this.#restore(this.#namedBackup);
       case "budget":
         return void Object.assign(cluster.pods.workloads.get("web") ?? {}, { maxUnavailable: step.maxUnavailable });
       case "annotate": {
@@ -314,6 +328,7 @@ export class Trial {
     if (isDark && !this.#site.isDark && isWhole) for (const { nodeName } of atWork) inOutage.add(nodeName!);
     if (!isDark) inOutage.clear();
     this.#site.isDark = isDark;
+    this.#darkSince = isDark ? (this.#darkSince ?? this.lab.clock.now()) : undefined;
     this.#listingLied ||= isDark;
   }
 
@@ -403,9 +418,12 @@ export class Trial {
     const { maxSurge, forcesDrains } = this.script.setup;
     const auditor = this.#auditor;
     const addresses = cloud.machines.flatMap(({ address }) => address ?? []);
-    // With the record out of date and the listing too, nothing is left to say that an address is in use.
+    this.#wasDarkForLong ||= this.lab.clock.now() > (this.#darkSince ?? Infinity) + TOMBSTONE_MS;
+    // The stated limits: the record is out of date and the listing too, or a vanished machine outlasts its tombstone.
     auditor.check(
-      new Set(addresses).size === addresses.length || (this.#auditor.wasRestored && this.#listingLied),
+      new Set(addresses).size === addresses.length ||
+        (this.#auditor.wasRestored && this.#listingLied) ||
+        this.#wasDarkForLong,
       "an address is held twice",
     );
     auditor.check(forcesDrains || !cluster.pods.deleted.some(({ wasReady }) => wasReady), "a budget was broken");
@@ -442,6 +460,9 @@ export class Trial {
       for (const { name, annotations } of cluster.nodes.values()) {
         if (HOLD_ANNOTATION in annotations) cluster.annotate(name, { [HOLD_ANNOTATION]: null });
         if (this.#auditor.cordoned.delete(name)) cluster.change(name, { unschedulable: false });
+        // After a restore, the autoscaler's cordon may be taken for an operator's. Status then names the host.
+        if (this.#auditor.wasRestored && annotations[OWN_MARKS_ANNOTATION] === "keep-cordon")
+          cluster.change(name, { unschedulable: false });
         this.#liftTaint(name);
       }
     };
