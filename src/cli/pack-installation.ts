@@ -23,10 +23,20 @@ export async function readManifest(): Promise<Manifest> {
  */
 export async function packInstallation({ scripts, ...manifest }: Manifest): Promise<Buffer> {
   const entries = [tarEntry("package.json", Buffer.from(JSON.stringify(manifest, null, 2)))];
-  for (const pattern of manifest.files) {
-    for (const path of await filesAt(pattern)) entries.push(tarEntry(path, await readFile(packagePath(path))));
+  const exclusions = manifest.files.filter((pattern) => pattern.startsWith("!"));
+  for (const pattern of manifest.files.filter((pattern) => !exclusions.includes(pattern))) {
+    for (const path of await filesAt(pattern)) {
+      if (exclusions.some((exclusion) => excludes(exclusion, path))) continue;
+      entries.push(tarEntry(path, await readFile(packagePath(path))));
+    }
   }
   return gzipSync(Buffer.concat([...entries, Buffer.alloc(2 * BLOCK)]));
+}
+
+/** Understands a name at any depth below a directory. */
+function excludes(exclusion: string, path: string): boolean {
+  const [directory = "", name = ""] = exclusion.slice(1).split("/**/");
+  return path.startsWith(`${directory}/`) && path.slice(directory.length).split("/").includes(name);
 }
 
 /** Understands a file, a directory and `directory/*.extension`. */

@@ -20,7 +20,10 @@ export interface ValidateFlags {
 type OnLacking = ((reference: SecretReference) => void) | undefined;
 
 /** Checks a configuration without opening a driver or a connection. A bad one is thrown as a ConfigError. */
-export async function validate({ config: file, values = [], setFile = [], secrets }: ValidateFlags): Promise<number> {
+export async function validate(flags: ValidateFlags): Promise<number> {
+  const { config: file, setFile = [], secrets } = flags;
+  // As Helm takes them.
+  const values = (flags.values ?? []).flatMap((list) => list.split(","));
   if ((file === undefined) === (values.length === 0)) refuse("pass either --config or --values");
   if (file !== undefined && setFile.length > 0) refuse("--set-file goes with --values");
   const lacking = new Set<string>();
@@ -54,7 +57,12 @@ async function checkValues(
   onLacking: OnLacking,
 ): Promise<Config> {
   const layers = [];
-  for (const file of files) layers.push({ name: nameOf(file), text: await read(file) });
+  for (const file of files) {
+    const text = await read(file);
+    // An empty file is allowed, but this is how a failed command before the pipe looks.
+    if (file === "-" && text === "") refuse("stdin is empty");
+    layers.push({ name: nameOf(file), text });
+  }
   for (const setting of setFile) {
     const [, section, name, file] = /^(files|driverFiles)\.([^=]+)=(.+)$/.exec(setting) ?? [];
     if (!section || !name || !file) return refuse("--set-file takes files.NAME=PATH or driverFiles.NAME=PATH");

@@ -8,8 +8,8 @@ export function checkDrivers(groups: readonly GroupFacts[]): Result[] {
   const failed = [...groupBy(failures, ({ driver, error }) => `${driver} ${error}`).values()].map((alike) =>
     problem(
       `driver ${alike[0].driver} cannot list ${someOf(alike.map(({ id }) => id))}: ${alike[0].error}`,
-      `check the address and the credentials in drivers.${alike[0].driver}.options, and that the backend can be ` +
-        "reached from here. If it is only slow, raise --timeout",
+      `mend what it names, in the group's machine or in drivers.${alike[0].driver}.options. If the backend cannot be ` +
+        "reached from here, check its address; if it is only slow, raise --timeout",
     ),
   );
   return orOk([...failed, ...groups.flatMap(troubleInListing)], `${plural(groups.length, "group")} listed`);

@@ -30,6 +30,7 @@ export const LISTING_PROMISE = {
   id: "listing",
   promise: "list answers with a well-formed listing",
   remedy:
+    "If the call failed, check the driver's options and the group's machine first. " +
     "Give every machine a name and one of the states starting, running, stopping, stopped, failed and unknown. " +
     "An owner that the backend has never seen is not an error.",
 } as const;

@@ -39,6 +39,9 @@ export function parseSource(file: string, rawText: string, dialect: keyof typeof
   if (holdsTooManyValues(text))
     throw new ConfigError([`${plainText(file)}: passes the limit of 200,000 keys and values`]);
   const document = parseOneDocument(text, DIALECTS[dialect], lineCounter, placeOf);
+  // To Helm, an empty file overrides nothing.
+  if (!document && dialect === "helm") return parseSource(file, "{}", dialect);
+  if (!document) throw new ConfigError([`${placeOf(0)}: the file is empty; it needs clusterName, drivers and groups`]);
   const expansion = new Expansion(document, placeOf);
   const value = expansion.expand(document.contents, [], 0);
   const offsetOf = (path: KeyPath): number =>
@@ -65,7 +68,7 @@ function parseOneDocument(
   dialect: SchemaOptions,
   lineCounter: LineCounter,
   placeOf: (offset: number) => string,
-): Document {
+): Document | undefined {
   // The library's own check for duplicate keys takes quadratic time.
   const options = { ...dialect, resolveKnownTags: false, uniqueKeys: false, prettyErrors: false };
   const documents = parseAllDocuments(text, options);
@@ -85,7 +88,6 @@ function parseOneDocument(
     throw new ConfigError([...byLine.values()]);
   }
   const [first, second] = documents.filter(({ contents }) => !isBlank(contents));
-  if (!first) throw new ConfigError([`${placeOf(0)}: the file is empty; it needs clusterName, drivers and groups`]);
   if (second) {
     throw new ConfigError([`${placeOf(second.range[0])}: a second YAML document starts here; keep only one`]);
   }

@@ -9,7 +9,10 @@ import { retryAfterMsOf } from "../../support/retry-after.js";
  */
 export async function apiRequest(url: URL, options: HttpRequestOptions): Promise<HttpResponse> {
   const response = await httpRequest(url, options).catch((error: unknown) => {
-    throw error instanceof ConnectError ? new DriverError("unavailable", error.message, { cause: error }) : error;
+    if (!(error instanceof ConnectError)) throw error;
+    const isUntrusted = /self.signed|unable to (verify|get local issuer)/.test(error.message);
+    const advice = isUntrusted ? "; give the server's certificate, or its authority's, as tls.ca" : "";
+    throw new DriverError("unavailable", error.message + advice, { cause: error });
   });
   if (response.status !== 429) return response;
   const retryAfterMs = retryAfterMsOf(response.headers);

@@ -125,7 +125,10 @@ const addressOf = (host: number) => ({
       await admin("POST", "/instances", { name: "old", source: { type: "image", alias: "tiny" } });
       const names = async (machine = {}) => (await driver.list({ machine })).map(({ name }) => name).sort();
       expect(await names()).toEqual(["member"]);
-      expect(await names({ adopt: ["old"], release: ["member"] })).toEqual(["old"]);
+      expect(await names({ adopt: ["old"] })).toEqual(["member", "old"]);
+      expect(await driver.list({ machine: { release: ["member"] } })).toMatchObject([
+        { name: "member", disabled: true },
+      ]);
       for (const call of [
         driver.delete("backup"),
         driver.create("old"),
@@ -176,7 +179,11 @@ const addressOf = (host: number) => ({
       const faults: [object, object, string][] = [
         [{ ...socket, project: "a/b?c" }, {}, "there is no project a/b?c"],
         [{ project: "default" }, {}, "allows it the project default"],
-        [{ tls: { ...options.tls, ca: undefined } }, {}, "give the server's certificate as tls.ca"],
+        [
+          { tls: { ...options.tls, ca: undefined } },
+          {},
+          "give the server's certificate, or its authority's, as tls.ca",
+        ],
         [{ tls: { ...options.tls, ca: options.tls.cert } }, {}, "not the pinned one"],
         [{}, { image: "images:debian/12/cloud" }, "leave out its prefix and set machine.imageServer"],
         [{}, { image: "0123456789ab" }, "there is no image 0123456789ab"],

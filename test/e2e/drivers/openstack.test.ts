@@ -219,6 +219,7 @@ const PUBLIC_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8Q
 
     it.each([
       [{ image: "debian&name=x" }, /machine.image: the project has none/],
+      [{ image: "debian:12" }, /machine.image: the project has none/],
       [{ flavor: 7 }, /machine.flavor: the project has none with the name or id 7/],
       [{ networks: ["nodes", "NODES"] }, /machine.networks: .* NODES/],
       [{ securityGroups: ["none"] }, /machine.securityGroups/],

@@ -235,7 +235,7 @@ const decoded = (base64: string) => Buffer.from(base64, "base64").toString();
 
   it.each([
     ["a wrong password", { password: "wrong" }, refusal("rejected", /refused the login of kubellows@vsphere.local/)],
-    ["an unknown authority", { tls: {} }, refusal("unavailable", /cannot connect .*certificate/)],
+    ["an unknown authority", { tls: {} }, refusal("unavailable", /cannot connect .*certificate.* as tls.ca/)],
     ["another certificate", { tls: { fingerprint: "00".repeat(32) } }, refusal("unavailable", /not the pinned one/)],
   ])("names %s in the first listing", async (_case, options, error) => {
     await expect((await open(options)).list()).rejects.toMatchObject(error);
@@ -245,6 +245,7 @@ const decoded = (base64: string) => Buffer.from(base64, "base64").toString();
     [{ template: "/DC0/vm/<gone>" }, /machine.template: \/DC0\/vm\/<gone> does not exist/],
     [{ network: "/DC0/network/gone" }, /machine.network: .* does not exist/],
     [{ datastore: "/DC0/vm/k8s" }, /machine.datastore: .* is a Folder, not a Datastore/],
+    [{ folder: "/DC0/host" }, /machine.folder: .* cannot hold VMs/],
     [{ template: "/DC0/vm/no-snapshot", fullClone: false }, /has no snapshot/],
     [{ disk: "50Gi", fullClone: false }, /needs 51200Mi, but a linked clone's disk cannot grow/],
   ])("names what is wrong with %j in the first listing and in each create", async (machine, message) => {

@@ -70,6 +70,13 @@ describe("validate --values", () => {
     expect(mended).toMatch(/^0 v.yaml with b.yaml is valid/);
   });
 
+  it("takes files with commas between them, and ones that override nothing, but not an empty pipe", () => {
+    const files = { "empty.yaml": "", "note.yaml": "---\n# Nothing differs here.\n" };
+    expect(check(VALUES, ",empty.yaml --values note.yaml", files)).toMatch(/^0 v.yaml with empty.yaml with note.yaml /);
+    expect(check("")).toMatch(/^2 .*clusterName/s);
+    expect(validate("--values v.yaml --values -", { "v.yaml": VALUES }, "")).toMatch(/^2 .*stdin is empty/s);
+  });
+
   it("loads a driver from --set-file, which can import kubellows, and warns of what Helm respells", () => {
     const text = VALUES.replace("use: simulated", "use: /etc/kubellows/d.mjs\n      options: { release: 22.10 }");
     const files = { "own.mjs": `import "kubellows"; ${DRIVER_MODULE}` };

@@ -1,9 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { z } from "zod";
-import { messageOf } from "../../../support/text.js";
-import { DriverError } from "../../driver-error.js";
 import { apiRequest, parseJsonAnswer, path } from "../../kit/api-request.js";
-import { ConnectError, type TlsOptions } from "../../kit/http-request.js";
+import type { TlsOptions } from "../../kit/http-request.js";
 import { pollTask } from "../../kit/poll-task.js";
 import { IncusError, ignoreNotFound } from "./api-error.js";
 import { socketPathOf, type IncusOptions } from "./schemas.js";
@@ -96,7 +94,7 @@ export class IncusApi {
       socketPath: this.#socketPath,
       maxBodyBytes: MAX_BODY_BYTES,
       signal,
-    }).catch(explainDistrust);
+    });
 
     const request = `${method} /1.0${call.path}`;
     const answer = `the answer to ${request} (HTTP ${response.status})`;
@@ -125,13 +123,4 @@ function withPinnedServer(tls: TlsOptions): TlsOptions {
   if (tls.ca?.match(/-----BEGIN /g)?.length !== 1 || tls.fingerprint) return tls;
   const certificate = new X509Certificate(tls.ca);
   return certificate.ca ? tls : { ...tls, ca: undefined, fingerprint: certificate.fingerprint256 };
-}
-
-function explainDistrust(error: unknown): never {
-  const isUnknown =
-    (error as Error).cause instanceof ConnectError && /self.signed|unable to verify/.test(messageOf(error));
-  if (!isUnknown) throw error;
-  throw new DriverError("unavailable", `${messageOf(error)}; give the server's certificate as tls.ca`, {
-    cause: error,
-  });
 }

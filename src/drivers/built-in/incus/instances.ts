@@ -67,7 +67,7 @@ export async function listMachines(api: IncusApi, context: Context): Promise<Mac
   const instances = await api.getAll("/instances", z.array(instanceSchema), context.signal);
   // A project that does not exist lists as empty.
   if (instances.length === 0) await expectProject(api, context.signal);
-  return instances.filter((instance) => isMember(instance, context)).map(machineOf);
+  return instances.filter((instance) => isMember(instance, context)).map((instance) => machineOf(instance, context));
 }
 
 /** None or one, as the checks of ownership take them. */
@@ -88,12 +88,11 @@ export function isRunning({ status }: Instance): boolean {
 }
 
 function isMember(instance: Instance, context: Context): boolean {
-  const standing = standingOf(instance, context);
-  if (standing !== "foreign") return standing !== "released";
+  if (standingOf(instance, context) !== "foreign") return true;
   return !instance.isReadable && instance.name.startsWith(context.group.namePrefix);
 }
 
-function machineOf(instance: Instance): Machine {
+function machineOf(instance: Instance, context: Context): Machine {
   const { name, id, status } = instance;
   const identity = {
     name,
@@ -102,6 +101,8 @@ function machineOf(instance: Instance): Machine {
     // A container would report its host's.
     ...(id && instance.isVirtualMachine && { systemUuid: id }),
     ...addressesOf(instance),
+    // Left out, it would count as vanished, and lose its Node and its address.
+    ...(standingOf(instance, context) === "released" && { disabled: true }),
   };
   const state = STATES[status];
   if (state) return { ...identity, state };

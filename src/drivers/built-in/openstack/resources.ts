@@ -49,7 +49,8 @@ export async function checkZoneAndKeyPair(api: Api, { availabilityZone, keyPair 
 async function findImage(api: Api, wanted: string): Promise<Resources["image"]> {
   // A community or hidden image is in no listing, but can be had by its id.
   const byId = isUuid(wanted) ? await api.find(imageSchema, "image", path`/images/${wanted}`) : undefined;
-  const named = byId ? [byId] : await api.getAll(imageSchema, "image", "/images", "images", { name: wanted });
+  // Glance takes whatever comes before a colon for an operator, as in debian:12.
+  const named = byId ? [byId] : await api.getAll(imageSchema, "image", "/images", "images", { name: `eq:${wanted}` });
   const active = named.filter(({ status }) => status === "active");
   const image = theOne("image", wanted, active.length > 0 ? active : named);
   if (image.status === "active") return image;

@@ -13,7 +13,11 @@ export class Api {
 
   /** The properties by path, or undefined if the object does not exist. */
   async read(object: Reference, ...paths: string[]): Promise<XmlElement | undefined> {
-    return (await this.login.use(this.signal, (session) => session.read(object, paths, this.signal)))?.properties;
+    return (await this.readObject(object, paths))?.properties;
+  }
+
+  readObject(object: Reference, paths: readonly string[]): Promise<ManagedObject | undefined> {
+    return this.login.use(this.signal, (session) => session.read(object, paths, this.signal));
   }
 
   readAll(type: string, paths: readonly string[]): Promise<ManagedObject[]> {

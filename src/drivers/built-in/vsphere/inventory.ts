@@ -68,11 +68,11 @@ export async function vmsNamed(
 }
 
 export async function readVm(api: Api, reference: Reference): Promise<Vm | undefined> {
-  const properties = await api.read(reference, ...PATHS);
-  return properties && vmOf({ reference, properties });
+  const object = await api.readObject(reference, PATHS);
+  return object && vmOf(object);
 }
 
-function vmOf({ reference, properties }: ManagedObject): Vm {
+function vmOf({ reference, properties, unread }: ManagedObject): Vm {
   const text = (path: string): string | undefined => textAt(properties, `${path}/#text`);
   const name = text("name");
   if (name === undefined) throw new Error(`vCenter does not give the name of ${reference.id}`);
@@ -81,6 +81,7 @@ function vmOf({ reference, properties }: ManagedObject): Vm {
   const biosUuid = text("config.uuid")?.toLowerCase();
   const connection = text("runtime.connectionState") ?? "unreadable";
   const noConfiguration = biosUuid ? undefined : "vCenter has no configuration of it, as during a clone";
+  const failedRead = unread.length > 0 ? `vCenter failed to read its ${unread.join(", ")}` : undefined;
   return {
     reference,
     id: reference.id,
@@ -88,7 +89,7 @@ function vmOf({ reference, properties }: ManagedObject): Vm {
     biosUuid,
     powerState: text("runtime.powerState"),
     isTemplate: text("config.template") === "true",
-    doubt: connection === "connected" ? noConfiguration : `vCenter shows it as ${connection}`,
+    doubt: connection === "connected" ? (failedRead ?? noConfiguration) : `vCenter shows it as ${connection}`,
   };
 }
 

@@ -18,10 +18,14 @@ export interface ManagedObject {
   readonly reference: Reference;
   /** By path. One that is not set, or that could not be read, is absent. */
   readonly properties: XmlElement;
+  /** The paths that vCenter failed to read, and that may well be set. */
+  readonly unread: readonly string[];
 }
 
 // vCenter may give fewer.
 const PAGE_SIZE = "1000";
+// Any other fault of a property may only mean that there is none.
+const READ_FAILURE = /^(SystemError|NoPermission|Host\w+)$/;
 
 export async function logIn(options: VsphereOptions, signal: AbortSignal): Promise<Login<Session>> {
   const instance = { type: "ServiceInstance", id: "ServiceInstance" };
@@ -122,6 +126,7 @@ export class Session {
       const token = textAt(page, "token/#text");
       if (!token) break;
       [page] = await this.call({ method: "ContinueRetrievePropertiesEx", on, parameters: { token } }, signal);
+      if (!page) throw new Error("vCenter promised another page of its answer, and gave none");
     }
     return objects;
   }
@@ -130,14 +135,16 @@ export class Session {
 function objectOf(content: XmlElement): ManagedObject[] {
   const reference = referenceOf(elementsAt(content, "obj")[0]);
   if (!reference) throw new Error("vCenter's answer has an object with no reference");
+  const unread: string[] = [];
   // These arrive with HTTP 200.
-  for (const missing of elementsAt(content, "missingSet/fault")) {
-    const fault = localizedFault(missing, `a read of ${reference.id}`);
+  for (const missing of elementsAt(content, "missingSet")) {
+    const fault = localizedFault(elementsAt(missing, "fault")[0], `a read of ${reference.id}`);
+    if (READ_FAILURE.test(fault.type)) unread.push(textAt(missing, "path/#text") ?? "");
     if (fault.type === "NotAuthenticated") throw new SessionExpired(fault.message);
     if (fault.type === "ManagedObjectNotFound") return [];
   }
   const values = elementsAt(content, "propSet").map(
     (set) => [textAt(set, "name/#text") ?? "", elementsAt(set, "val")] as const,
   );
-  return [{ reference, properties: Object.fromEntries(values) }];
+  return [{ reference, properties: Object.fromEntries(values), unread }];
 }

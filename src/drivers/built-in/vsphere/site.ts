@@ -59,7 +59,7 @@ export async function findSite(api: Api, group: DriverGroup<VsphereMachine>): Pr
   }
   return {
     template,
-    folder: await findObject(api, "folder", machine.folder),
+    folder: await findVmFolder(api, machine.folder),
     pool: await findPool(api, machine.resourcePool),
     datastore: machine.datastore === undefined ? undefined : await findObject(api, "datastore", machine.datastore),
     snapshot: machine.fullClone ? undefined : snapshot,
@@ -77,6 +77,13 @@ export async function devicesOf(api: Api, vm: Reference): Promise<XmlElement[]> 
 
 function devicesIn(properties: XmlElement): XmlElement[] {
   return elementsAt(properties, `${DEVICES}/VirtualDevice`);
+}
+
+async function findVmFolder(api: Api, path: string): Promise<Reference> {
+  const folder = await findObject(api, "folder", path);
+  const kinds = elementsAt((await api.read(folder, "childType")) ?? {}, "childType/string");
+  if (kinds.length === 0 || kinds.some((kind) => textAt(kind, "#text") === "VirtualMachine")) return folder;
+  throw new DriverError("rejected", `machine.folder: ${path} cannot hold VMs; choose one under /DATACENTER/vm`);
 }
 
 async function findPool(api: Api, path: string): Promise<Reference> {

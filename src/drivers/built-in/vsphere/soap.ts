@@ -62,7 +62,7 @@ export async function sendSoap(
   signal: AbortSignal,
   cookie?: string,
 ): Promise<{ readonly values: XmlElement[]; readonly headers: IncomingHttpHeaders }> {
-  const endpoint = new URL(`${url.trim().replace(/(\/sdk|\/ui)?\/*$/, "")}/sdk`);
+  const endpoint = new URL(`${url.trim().replace(/(?<!\/)(\/sdk|\/ui(\/.*)?)?\/*$/, "")}/sdk`);
   const { status, headers, body } = await apiRequest(endpoint, {
     method: "POST",
     headers: { "Content-Type": "text/xml; charset=utf-8", SOAPAction: SOAP_ACTION, ...(cookie && { Cookie: cookie }) },

@@ -41,8 +41,13 @@ export async function destroyVm(api: Api, vm: Vm): Promise<void> {
   }
 }
 
-/** The CSI driver attaches first class disks, and Kubernetes' former built-in driver kept its own in `kubevols`. */
-function isPodVolume(device: XmlElement): boolean {
+/**
+ * The CSI driver attaches first class disks. Kubernetes' former built-in driver kept its own in `kubevols`, which vSAN
+ * shows under a UUID, so that only the file's name tells.
+ */
+export function isPodVolume(device: XmlElement): boolean {
   const file = textAt(device, "backing/fileName/#text") ?? "";
-  return schemaTypeOf(device) === "VirtualDisk" && ("vDiskId" in device || file.includes("] kubevols/"));
+  return (
+    schemaTypeOf(device) === "VirtualDisk" && ("vDiskId" in device || /\] kubevols\/|-dynamic-pvc-[^/]*$/.test(file))
+  );
 }

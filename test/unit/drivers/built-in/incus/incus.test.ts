@@ -116,6 +116,12 @@ describe("a listing", () => {
     ]);
   });
 
+  it("keeps a released instance, as disabled, so that it does not count as vanished", async () => {
+    const { driver, answers } = await setUp({ release: ["a", "b"] });
+    answers["GET /instances"] = [found([instance("a", "Running"), unreachable("b"), instance("c", "Running")])];
+    expect((await driver.list()).map(({ disabled }) => disabled)).toEqual([true, true, undefined]);
+  });
+
   it("of 1,000 instances is one request", async () => {
     const { driver, answers, reads } = await setUp();
     answers["GET /instances"] = [found(Array.from({ length: 1000 }, (_, index) => instance(`vm-${index}`, "Running")))];

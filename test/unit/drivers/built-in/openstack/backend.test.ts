@@ -165,6 +165,16 @@ describe("the first listing", () => {
     expect(JSON.stringify(openstack.lines)).toMatch(/^(?!.*snug).*roomy.*larger than template.capacity/);
   });
 
+  it.each(["debian:12", "nightly 2030-01-01 04:00", "in:a,b"])("finds an image that is named %s", async (image) => {
+    const { openstack, routes } = await openStandIn();
+    routes["GET /v2/images"] = (query) => {
+      const [, operator = "eq", name] = /^(?:([^:]*):)?(.*)$/.exec(query.get("name")!)!;
+      if (operator !== "eq") return [400];
+      return [200, { images: [{ id: "i", name, status: "active", min_disk: 0, min_ram: 0 }] }];
+    };
+    expect(await openstack.list({ machine: { image } })).toEqual([]);
+  });
+
   it("refuses a name that two images have", async () => {
     const { openstack, routes } = await openStandIn();
     const image = { name: "debian", status: "active", min_disk: 0, min_ram: 0 };

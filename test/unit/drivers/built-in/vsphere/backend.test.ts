@@ -3,6 +3,7 @@ import { afterEach, expect, it } from "@jest/globals";
 import { loadConfig } from "../../../../../src/config/load-config.js";
 import driver from "../../../../../src/drivers/built-in/vsphere/index.js";
 import { machineSchema } from "../../../../../src/drivers/built-in/vsphere/schemas.js";
+import { isPodVolume } from "../../../../../src/drivers/built-in/vsphere/vm-actions.js";
 import { namePrefixOf } from "../../../../../src/drivers/runtime/driver-group.js";
 import { packagePath } from "../../../../../src/support/package-path.js";
 import { openHypervisor, refusal } from "../../../../support/hypervisor.js";
@@ -13,8 +14,8 @@ const name = `${namePrefixOf("prod", "workers")}a`;
 
 const property = (path: string, value: string) =>
   `<propSet><name>${path}</name><val xsi:type="xsd:string">${value}</val></propSet>`;
-const missing = (fault: string) =>
-  `<missingSet><path>name</path><fault><fault xsi:type="${fault}"/><localizedMessage/></fault></missingSet>`;
+const missing = (fault: string, path = "name") =>
+  `<missingSet><path>${path}</path><fault><fault xsi:type="${fault}"/><localizedMessage/></fault></missingSet>`;
 const page = (...vms: string[]) =>
   `<returnval>${vms.map((vm, index) => `<objects><obj type="VirtualMachine">vm-${index}</obj>${vm}</objects>`).join("")}</returnval>`;
 const fault = (type: string, detail = "") =>
@@ -22,7 +23,7 @@ const fault = (type: string, detail = "") =>
 const beingCloned = property("name", name) + property("runtime.connectionState", "connected");
 
 /** A vCenter that gives these pages to listings, in turn. The simulator never gives most of them. */
-async function vcenterWith(pages: string[], apiType = "VirtualCenter") {
+async function vcenterWith(pages: string[], apiType = "VirtualCenter", path = "") {
   const services = ["rootFolder", "propertyCollector", "viewManager", "sessionManager", "searchIndex"];
   const content = services.map((service) => `<${service} type="Service">${service}</${service}>`).join("");
   const answers: Record<string, string> = {
@@ -35,6 +36,7 @@ async function vcenterWith(pages: string[], apiType = "VirtualCenter") {
     void text(request).then((body) => {
       const method = /Body><(\w+)/.exec(body)![1];
       calls.push(method);
+      if (request.url !== "/sdk") return response.writeHead(404).end();
       const answer = method.includes("RetrieveProperties")
         ? pages.length > 1
           ? pages.shift()!
@@ -49,7 +51,11 @@ async function vcenterWith(pages: string[], apiType = "VirtualCenter") {
       );
     });
   });
-  const vsphere = await openHypervisor(driver, { url, username: "user", password: "password" }, machine);
+  const vsphere = await openHypervisor(
+    driver,
+    { url: new URL(url).origin + path, username: "user", password: "password" },
+    machine,
+  );
   // This vCenter has no template, which only the first listing that gets so far tells.
   const list = () =>
     vsphere
@@ -81,6 +87,33 @@ it("a VM whose mark cannot be read is unknown if its name is the group's, and on
     { name, state: "unknown", error: { message: expect.stringContaining("as during a clone") } },
     { name: `${name}b`, state: "unknown", error: { message: "vCenter shows it as inaccessible" } },
   ]);
+});
+
+it("a running VM of which only the mark fails to be read is unknown, and not a stranger's", async () => {
+  const running = beingCloned + property("config.uuid", "42") + property("runtime.powerState", "poweredOn");
+  const listWith = async (type: string) =>
+    (await vcenterWith([page(running + missing(type, 'config.extraConfig["kubellows.mark"]'))])).list();
+  expect(await listWith("SystemError")).toMatchObject([
+    { name, state: "unknown", error: { message: expect.stringContaining("failed to read its config.extraConfig") } },
+  ]);
+  expect(await listWith("InvalidProperty")).toEqual([]);
+});
+
+it("a listing fails if a page that was promised does not come", async () => {
+  const vcenter = await vcenterWith(["<returnval><token>1</token></returnval>", ""]);
+  await expect(vcenter.list()).rejects.toThrow("promised another page");
+});
+
+it.each(["/", "/sdk", "/ui/", "/ui/app/home"])("a url that ends in %s leads to the API", async (path) => {
+  expect(await (await vcenterWith([page(beingCloned)], "VirtualCenter", path)).list()).toHaveLength(1);
+});
+
+it.each([
+  ["[ssd] kubevols/data.vmdk", true],
+  ["[vsan] 3d6b8e5a-10c4-77aa-51f2-0cc47a6d5e10/kubernetes-dynamic-pvc-8e2f.vmdk", true],
+  ["[ssd] prod-workers-a/prod-workers-a.vmdk", false],
+])("whether the disk %s is a pod's, and outlives its VM: %s", (file, expected) => {
+  expect(isPodVolume({ "@xsi:type": "VirtualDisk", backing: { fileName: { "#text": file } } })).toBe(expected);
 });
 
 it.each([
