@@ -9,7 +9,8 @@ import type { MatchRules } from "./rules.js";
 
 // The Node with the most evidence wins. Having joined counts for less than an id or a name, so that a better match
 // which appears later takes over, but with a UUID it outweighs an id, which kubellows may have written itself.
-const WEIGHT = { id: 4, name: 3, joined: 2.5, uuid: 2, seenBefore: 0.5 };
+// A name and a UUID together outweigh all the rest.
+const WEIGHT = { id: 4, name: 3, joined: 2.5, uuid: 2, nameWithUuid: 6, seenBefore: 0.5 };
 
 // A clock that was set in the wrong time zone.
 const LARGEST_CLOCK_ERROR_MS = 24 * 60 * 60_000;
@@ -56,7 +57,7 @@ export function findNode(
     if (!machine || !uuids.includes(node.systemUuid)) return firm;
     const counts =
       firm > 0 || (!hasAnotherId(node, machine, seen) && rules.mayMatchByUuid(node, machine, member, record, seen));
-    return counts ? firm + WEIGHT.uuid : 0;
+    return counts ? firm + (hasName ? WEIGHT.nameWithUuid : WEIGHT.uuid) : 0;
   };
   const byId = ids.flatMap((id) => nodes.byProviderId(id));
   return bestOf([known, nodes.byName(name), ...byId, ...uuids.flatMap((uuid) => nodes.bySystemUuid(uuid))], weigh);

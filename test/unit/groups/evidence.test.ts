@@ -65,7 +65,7 @@ describe("a system UUID", () => {
     const lab = await startLab({ linked: true });
     lab.cloud.describe = () => ({ systemUuid: UUID.toUpperCase() });
     const [{ name }] = await lab.grow(1);
-    lab.cluster.register("by-uuid", { systemUuid: SWAPPED_UUID, providerId: "k3s://by-uuid" });
+    lab.cluster.register("by-uuid", { systemUuid: SWAPPED_UUID });
     await lab.pass(SECOND);
     expect(lab.members[0].nodeName).toBe("by-uuid");
     lab.cluster.register(name, { systemUuid: UUID, providerId: `k3s://${name}` });
