@@ -94,5 +94,6 @@ export function statusService(
     });
   }
 
+  // eslint-disable-next-line @typescript-eslint/no-misused-promises -- GuardedServices awaits `get` too.
   return { definition: DEFINITION, implementation: { ...calls, get, watch } };
 }
