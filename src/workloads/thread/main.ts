@@ -43,7 +43,7 @@ const answers: Questions = {
 
 function receive(message: ToThread): void {
   if (message.type === "question") {
-    const answerTo = answers[message.name] as (...args: unknown[]) => unknown;
+    const answerTo = answers[message.name].bind(answers) as (...args: unknown[]) => unknown;
     return send({ type: "answer", id: message.id, answer: answerTo(...message.args) });
   }
   if (message.type === "nodes") {
