@@ -119,6 +119,7 @@ const rollout = z.object({
   notBefore: time,
   fullUntil: time,
   halted: z.object({ stamp: z.string(), message: z.string() }).optional(),
+  faultyStamp: text,
 } satisfies FieldsOf<Rollout>);
 
 type Cooldown = NonNullable<GroupRecord["cooldowns"]>[number];

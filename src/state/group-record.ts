@@ -93,7 +93,10 @@ export interface Retirement {
   readonly successor?: string;
   /** The member's stamp, which outlasts it. */
   readonly stamp?: string;
-  /** The workloads on its Node that were well before the drain. Absent until they have been looked at. */
+  /**
+   * The workloads on its Node that were well before the drain. Absent until they have been looked at. In a roll-back,
+   * those whose broken pods are still to be fetched back from other new members.
+   */
   readonly workloads?: readonly string[];
   /** The fewest pods that its Node has had in this drain, and since when. */
   readonly progress?: { readonly pods: number; readonly at: number };
@@ -110,6 +113,8 @@ export interface Rollout {
   readonly fullUntil?: number;
   /** It holds for as long as the group has that stamp. */
   readonly halted?: { readonly stamp: string; readonly message: string };
+  /** The stamp whose members broke a workload. It outlasts the halt for as long as one of them is left. */
+  readonly faultyStamp?: string;
 }
 
 /** What is kept of a member that is gone. */

@@ -1,4 +1,4 @@
-import type { BoundPod, DrainObstacle, NodeChange, UnwellPod } from "../../cluster/types.js";
+import type { BoundPod, DrainObstacle, NodeChange, PodRef, UnwellPod } from "../../cluster/types.js";
 import type { MachineRef } from "../../drivers/contract.js";
 import type { NodeRef } from "../../state/group-record.js";
 
@@ -20,7 +20,7 @@ export type Action = { readonly subject: string } & (
   | {
       readonly operation: "evict";
       readonly node: NodeRef;
-      readonly pods: readonly BoundPod[];
+      readonly pods: readonly (PodRef & Pick<BoundPod, "ready">)[];
       /** Which pods are deleted if a budget refuses their eviction. */
       readonly override: "none" | "unready" | "all";
     }

@@ -1,5 +1,5 @@
 import type { CountOrPercent } from "../../config/types.js";
-import type { GroupRecord, Retirement } from "../../state/group-record.js";
+import type { GroupRecord, Member, Retirement } from "../../state/group-record.js";
 import type { Retiring } from "../types.js";
 import { indexedBy } from "./indexed.js";
 import { countsTowardsTarget } from "./member.js";
@@ -12,6 +12,11 @@ export function retirementOf({ retirements }: GroupRecord, memberName: string): 
 
 export function successorsOf({ retirements = [] }: GroupRecord): ReadonlySet<string | undefined> {
   return new Set(retirements.flatMap(({ successor }) => successor ?? []));
+}
+
+/** Whether it was made from a revision that has broken a workload. */
+export function isFaulty({ stamp }: Member, { rollout }: GroupRecord): boolean {
+  return stamp !== undefined && stamp === rollout?.faultyStamp;
 }
 
 /** Whether it may have a machine that the group would not have otherwise. */

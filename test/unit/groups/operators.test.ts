@@ -164,3 +164,13 @@ test("a group above a lowered maximum says so, and shrinks by nothing but reques
   await fleet.run(MINUTE);
   expect(fleet.view()).toMatchObject({ targetSize: 2, growthObstacle: { reason: "AtMaxSize" } });
 });
+
+test("of two requests with room for one, the second waits its turn and is not said to be blocked", async () => {
+  const fleet = await startFleet("pool", 2, onRequest, 3);
+  const names = fleet.nodeNames;
+  const said = new Set<string | undefined>();
+  fleet.cluster.onWrite = ({ annotations }) => void said.add(annotations[PROGRESS_ANNOTATION]);
+  for (const name of names) fleet.cluster.annotate(name, { [REPLACE]: "" });
+  await fleet.until(() => names.some((name) => progressOf(fleet, name) === "Done"));
+  expect([...said].filter((text) => text?.startsWith("Waiting"))).toEqual(["Waiting"]);
+});

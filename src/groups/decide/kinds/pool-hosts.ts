@@ -8,6 +8,9 @@ import { withChanges } from "../../model/with-changes.js";
 import type { IdleHost } from "../../types.js";
 import { oncePerPass } from "../step.js";
 
+/** The one obstacle to a host that passes in a moment. */
+export const JUST_SWITCHED_OFF = "just switched off";
+
 /** The hosts that are no members and are not running, each with what keeps it from being switched on. */
 export const idleHostsOf = oncePerPass(
   ({ record, strays }, seen): readonly (IdleHost & { readonly stray: Stray })[] => {
@@ -23,7 +26,7 @@ export const idleHostsOf = oncePerPass(
       if (isHeld(node)) return "held";
       if (node && hasOperatorsCordon(node)) return "cordoned";
       if (nodesMayReturn(seen) && !seen.nodesWereListed) return "its Node has not been read yet";
-      if (busy.has(machine.name) || requestOn(node)) return "just switched off";
+      if (busy.has(machine.name) || requestOn(node)) return JUST_SWITCHED_OFF;
       return cooling.has(machine.name) ? "cooling down" : undefined;
     };
     return strays

@@ -17,6 +17,7 @@ import { planEach, type Step } from "../step.js";
 import { needsFencing } from "./remove.js";
 import { choicesOf } from "./retire/choose.js";
 import { isBetweenRetirements, retiringOf } from "./retire/progress.js";
+import { isShunned } from "./retire/roll-back.js";
 
 /**
  * Keeps the taints, cordons and annotations of each member's Node as the record says. They are worked out afresh in every
@@ -43,9 +44,10 @@ export const marks: Step = {
       const change = markChange(node, {
         draining: isLeaving(member) ? isTainted : retirement?.step === "draining" || retirement?.step === "soaking",
         steered:
-          retirement && !isNext && retirement.way !== "roll-back"
+          (!isLeaving(member) && isShunned(matched, group)) ||
+          (retirement && !isNext && retirement.way !== "roll-back"
             ? wasSteered
-            : isNext && (wasSteered ? staysSteered : isRolling),
+            : isNext && (wasSteered ? staysSteered : isRolling)),
         held: isHeld(node),
         outOfService: needsFencing(matched, group, seen),
         keepsCordon: keepsCordons && hasOperatorsCordon(node),

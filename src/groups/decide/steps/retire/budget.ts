@@ -6,6 +6,8 @@ import { currentListing, nodesAreFresh, type Observations } from "../../../model
 import { countOf, extraMembersOf, successorsOf, takesSurge } from "../../../model/retirement.js";
 import { isOutdated } from "../../../model/revision.js";
 import type { Obstacle } from "../../../types.js";
+import { rulesOf } from "../../kinds/index.js";
+import { JUST_SWITCHED_OFF } from "../../kinds/pool-hosts.js";
 import { limitsOf } from "../../limits.js";
 import { obstacleToRepair } from "./health.js";
 
@@ -23,6 +25,7 @@ export class Budget {
   readonly #maySurge: boolean;
   readonly #mayGoInPlace: boolean;
   readonly #isGrowing: boolean;
+  #hasGiven = false;
   readonly #obstacles = new Map<string, Obstacle | undefined>();
 
   constructor(
@@ -83,7 +86,10 @@ export class Budget {
       this.#takeSurge(hasRoom) ??
       (free.inPlace-- > 0 || (isRepair && !isReady(node)) ? { way: "in-place" as const } : undefined);
     if (slot && isRepair) free.repair -= 1;
-    if (slot || hasRoom || this.#mayGoInPlace || this.group.record.retirements) return slot;
+    this.#hasGiven ||= slot !== undefined;
+    if (this.#hasGiven || hasRoom || this.#mayGoInPlace || this.group.record.retirements) return slot;
+    const idle = rulesOf(this.group).idleHosts(this.group, this.seen);
+    if (idle.some(({ obstacle }) => obstacle === JUST_SWITCHED_OFF)) return undefined;
     const shortage = free.room > 0 ? "has a backend that is full" : limitsOf(this.group, this.seen).shortage.message;
     return {
       reason: "Blocked",

@@ -5,7 +5,7 @@ import type { Action } from "../../../model/actions.js";
 import { answerOf } from "../../../model/attempts.js";
 import { hasTaint, isHeld } from "../../../model/node.js";
 import type { Observations } from "../../../model/observations.js";
-import { retirementOf, successorsOf } from "../../../model/retirement.js";
+import { isFaulty, retirementOf, successorsOf } from "../../../model/retirement.js";
 import type { Obstacle } from "../../../types.js";
 import { oncePerPass, soonest, type Step } from "../../step.js";
 import { Budget } from "./budget.js";
@@ -92,7 +92,7 @@ export const choicesOf = oncePerPass((group, seen): Choices => {
     const look = seen.attempts.last("examine", subject);
     const isFresh =
       look?.action.operation === "examine" && look.action.node !== undefined && look.endedAt + recheckMs > seen.now;
-    const finding = look && findingOf(candidate, seen);
+    const finding = look && findingOf(candidate, group, seen);
     const mayOverride = finding?.canBeOverridden && seen.config.replace.drainTimeoutMs !== undefined;
     if (finding && isFresh && !isLastResort) {
       rechecks.push(look.endedAt + recheckMs);
@@ -138,15 +138,22 @@ function candidatesOf(group: MatchedGroup, seen: Observations): Candidate[] {
 /** What the last look at its pods found in the way. */
 function findingOf(
   { matched, reason }: Candidate,
+  { record }: MatchedGroup,
   seen: Observations,
 ): { message: string; canBeOverridden?: boolean } | undefined {
   const look = seen.attempts.last("examine", matched.member.name);
   if (look?.result.status === "failed") return { message: `its pods cannot be read: ${look.result.message}` };
-  const obstacles = answerOf(look)?.examination?.obstacles ?? [];
+  const { pods = [], obstacles = [] } = answerOf(look)?.examination ?? {};
   const volume = localVolumeAmong(obstacles, matched);
   if (volume) return volume;
+  // The pods that a faulty member has broken use up their budget, and get it back only by leaving.
+  const broken = isFaulty(matched.member, record) ? pods.filter(({ ready }) => !ready) : [];
+  const workloads = new Set(broken.map(({ workload }) => workload));
+  const excused = new Set(pods.filter(({ workload }) => workloads.has(workload)).map(({ uid }) => uid));
   const other = isBeyondDraining(reason, undefined, matched)
     ? undefined
-    : obstacles.find((each) => each.reason !== "LocalVolume");
+    : obstacles.find(
+        (each) => each.reason !== "LocalVolume" && !(each.reason === "Budget" && excused.has(each.pod.uid)),
+      );
   return other && { message: other.message, canBeOverridden: true };
 }

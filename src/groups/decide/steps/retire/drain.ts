@@ -7,8 +7,10 @@ import type { Action, Examination } from "../../../model/actions.js";
 import { answerOf } from "../../../model/attempts.js";
 import { withRemoval } from "../../../model/member.js";
 import { hasTaint } from "../../../model/node.js";
+import { isFaulty } from "../../../model/retirement.js";
 import { withChanges } from "../../../model/with-changes.js";
 import { isBeyondDraining, localVolumeAmong } from "./due.js";
+import { recallTurn, rollBack } from "./roll-back.js";
 import { deadlineOf, toStep, undo, type Case, type Turn } from "./turn.js";
 import { judgeWorkloads, wellWorkloadsOf } from "./workloads.js";
 
@@ -70,12 +72,14 @@ export function drainingTurn(current: Case, old: MatchedMember): Turn {
   }
 
   const { examination, at } = look;
+  const recall = recallTurn(current, node, examination);
+  if (recall) return recall;
   const volume = localVolumeAmong(examination.obstacles, old);
   if (volume) return postponed(current, volume.message);
   const isWatched = retirement.reason !== "Unhealthy" && (retirement.way === "surge" || retirement.way === "in-place");
   const workloads = retirement.workloads ?? (isWatched ? wellWorkloadsOf(examination, current) : []);
-  const { suspects, broken } = judgeWorkloads(examination, at, current);
-  if (broken !== undefined && retirement.way === "surge") return { next: undo(current, "draining"), halt: broken };
+  const { suspects, broken, failing } = judgeWorkloads(examination, at, current);
+  if (broken !== undefined && retirement.way === "surge") return rollBack(current, broken, failing);
 
   const pods = examination.pods.filter(({ staysOnNode }) => !staysOnNode).length;
   const progress = retirement.progress && retirement.progress.pods <= pods ? retirement.progress : { pods, at };
@@ -123,7 +127,8 @@ function evictionTurn(current: Case, old: MatchedMember, { pods, obstacles }: Ex
   }
   const evictable = staying.filter(({ uid }) => !protecting.some(({ pod }) => pod.uid === uid));
   // The pods that a bad member has broken have used up their budget, and serve nothing.
-  const override = isForced ? "all" : retirement.way === "roll-back" ? "unready" : "none";
+  const isBad = retirement.way === "roll-back" || isFaulty(member, current.group.record);
+  const override = isForced ? "all" : isBad ? "unready" : "none";
   return {
     action:
       evictable.length > 0 ? { operation: "evict", subject: member.name, node, pods: evictable, override } : undefined,

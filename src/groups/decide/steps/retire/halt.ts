@@ -2,6 +2,7 @@ import type { GroupRecord, Retirement, Rollout } from "../../../../state/group-r
 import { memberNamed, type MatchedGroup } from "../../../match/match-group.js";
 import { isReady, requestOn } from "../../../model/node.js";
 import { nodesAreFresh, type Observations } from "../../../model/observations.js";
+import { isFaulty } from "../../../model/retirement.js";
 import { stampOf } from "../../../model/revision.js";
 import { equalOr, withChanges } from "../../../model/with-changes.js";
 import { mapMembers, type Step } from "../../step.js";
@@ -28,7 +29,12 @@ export const resume: Step = {
         postponed: isOver ? undefined : member.postponed,
       });
     });
-    return resumes ? { ...record, rollout: undefined } : record;
+    if (!rollout || (rollout.halted && !resumes)) return record;
+    // To ask for that revision again is to say that it was not at fault.
+    const isLeft =
+      rollout.faultyStamp !== stampOf(seen.config) && record.members.some((member) => isFaulty(member, record));
+    const faultyStamp = isLeft ? rollout.faultyStamp : undefined;
+    return withRollout(record, { ...(resumes ? {} : rollout), faultyStamp });
   },
 };
 
@@ -44,9 +50,10 @@ export function withOutcomes(
   const allowsInPlace = ("count" in maxUnavailable ? maxUnavailable.count : maxUnavailable.percent) > 0;
   let rollout: Rollout = record.rollout ?? {};
   for (const [retirement, { launched, halt }] of turns) {
-    if (launched === true) rollout = { halted: rollout.halted, fullUntil: rollout.fullUntil };
+    if (launched === true) rollout = { ...rollout, failures: undefined, notBefore: undefined };
     // What a successor of an earlier revision did says nothing of this one.
     if ((memberNamed(group, retirement.successor)?.member.stamp ?? stamp) !== stamp) continue;
+    if (halt !== undefined && retirement.stamp !== stamp) rollout = { ...rollout, faultyStamp: stamp };
     let message = halt;
     if (typeof launched === "object") {
       const isDead = retirement.reason === "Unhealthy" && !isReady(memberNamed(group, retirement.member)?.node);
@@ -61,8 +68,7 @@ export function withOutcomes(
     }
     if (message !== undefined) rollout = { ...rollout, halted: rollout.halted ?? { stamp, message } };
   }
-  const isEmpty = Object.values(rollout).every((value) => value === undefined);
-  const next = withChanges(record, { rollout: isEmpty ? undefined : equalOr(record.rollout, rollout) });
+  const next = withRollout(record, rollout);
   if (!rollout.halted || record.rollout?.halted) return next;
   const answer = next.members.map((member) =>
     requestOn(memberNamed(group, member.name)?.node) === "replace"
@@ -70,4 +76,11 @@ export function withOutcomes(
       : member,
   );
   return { ...next, members: answer };
+}
+
+function withRollout(record: GroupRecord, rollout: Rollout): GroupRecord {
+  const fields = Object.entries(rollout).filter(([, value]) => value !== undefined);
+  return withChanges(record, {
+    rollout: fields.length === 0 ? undefined : equalOr(record.rollout, Object.fromEntries(fields)),
+  });
 }

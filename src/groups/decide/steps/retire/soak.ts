@@ -1,7 +1,8 @@
 import type { Action } from "../../../model/actions.js";
 import { withChanges } from "../../../model/with-changes.js";
 import { destroy, lookOf, lookSubjectOf, postponed } from "./drain.js";
-import { deadlineOf, undo, type Case, type Turn } from "./turn.js";
+import { rollBack } from "./roll-back.js";
+import { deadlineOf, type Case, type Turn } from "./turn.js";
 import { judgeWorkloads, START_UP_MS } from "./workloads.js";
 
 const SHORTEST_LOOK_GAP_MS = 500;
@@ -24,8 +25,8 @@ export function soakingTurn(current: Case): Turn {
     const message = result?.status === "failed" ? `the moved pods cannot be read: ${result.message}` : undefined;
     return { action, message, isBlocked: message !== undefined };
   }
-  const { suspects, broken, doubt } = judgeWorkloads(look.examination, look.at, current);
-  if (broken !== undefined) return { next: undo(current, "draining"), halt: broken };
+  const { suspects, broken, failing, doubt } = judgeWorkloads(look.examination, look.at, current);
+  if (broken !== undefined) return rollBack(current, broken, failing);
   // Pods that a busy workload starts later are none of the soak's business, or it might never end.
   const isInDoubt = doubt !== undefined && doubt.since <= deadlineOf(endsAt, START_UP_MS, seen);
   if (look.at >= endsAt && !isInDoubt) return passed();

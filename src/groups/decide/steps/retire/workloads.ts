@@ -17,6 +17,8 @@ export interface WorkloadVerdict {
   readonly suspects: Retirement["suspects"];
   /** Names a workload that is broken on new members only. */
   readonly broken?: string;
+  /** With `broken`: every workload that fails on new members only, even if not for long yet. */
+  readonly failing: readonly string[];
   /** A pod that may yet turn out either way, with when it was first seen unwell. */
   readonly doubt?: { readonly message: string; readonly since: number };
 }
@@ -38,6 +40,7 @@ export function judgeWorkloads({ unwell }: Examination, at: number, current: Cas
   const lasts = (pod: UnwellPod): boolean =>
     at - sinceOf(pod) >= (pod.error ? Math.min : Math.max)(soakMs, START_UP_MS);
   const followed: UnwellPod[] = [];
+  const failing: string[] = [];
   let broken: string | undefined;
   let doubt: WorkloadVerdict["doubt"];
 
@@ -53,13 +56,14 @@ export function judgeWorkloads({ unwell }: Examination, at: number, current: Cas
     if (elsewhere.some((pod) => pod.error !== undefined || lasts(pod))) continue;
     const proof = onNew.find(lasts);
     if (proof) broken ??= `${workload} fails on new members only: ${describe(proof)}`;
+    if (proof || onNew.some(({ error }) => error !== undefined)) failing.push(workload);
     for (const pod of [...onNew, ...unscheduled]) {
       if (!doubt || sinceOf(pod) < doubt.since)
         doubt = { message: `${workload}: ${describe(pod)}`, since: sinceOf(pod) };
     }
   }
   const suspects = followed.length > 0 ? Object.fromEntries(followed.map((pod) => [pod.uid, sinceOf(pod)])) : undefined;
-  return { suspects: equalOr(retirement.suspects, suspects), broken, doubt };
+  return { suspects: equalOr(retirement.suspects, suspects), broken, failing, doubt };
 }
 
 function describe({ name, nodeName, error }: UnwellPod): string {
