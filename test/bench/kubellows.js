@@ -8,7 +8,7 @@ import { start, stop } from "./processes.js";
 
 const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 const SCRAPE_INTERVAL_MS = 5000;
-const LOG_WAIT_MS = 180_000;
+const LOG_WAIT_MS = 300_000;
 
 /** Runs the built `serve` with its metrics scraped, and resolves once it serves. */
 export async function startKubellows({ directory, config, clientTls, nodeOptions = [] }) {

@@ -11,6 +11,7 @@ const LONGEST_RETRY_MS = 60_000;
 // What the gate waits for usually comes with the next listing.
 const FIRST_WITHHELD_MS = 250;
 const LONGEST_WITHHELD_MS = 5000;
+const SUBJECTS_TO_SPARE = 10;
 
 /**
  * What this process has tried for one group. It is not stored: after a restart, every member that has no machine
@@ -93,7 +94,7 @@ export class Attempts implements AttemptLog {
     }
     const everTimedOut = previous?.everTimedOut === true || (result.status === "failed" && result.code === "timeout");
     const attempt = {
-      action,
+      action: withNodeRef(action),
       result,
       startedAt,
       endedAt: now,
@@ -118,10 +119,20 @@ export class Attempts implements AttemptLog {
   /** Forgets the subjects that are no more. */
   prune(record: GroupRecord, listing: Listing | undefined): void {
     const lists = [record.members, record.tombstones, listing?.machines ?? []];
-    // Only when there is much to forget, so that it costs a constant for each subject.
-    if (this.#last.size + this.#untried.size <= 2 * lists.reduce((sum, { length }) => sum + length, 1)) return;
+    const known = record.members.length + record.tombstones.length;
+    const prunesLast = this.#last.size > known + SUBJECTS_TO_SPARE;
+    // Members that are being saved are untried, and not yet in the record, so this is done seldom.
+    const prunesUntried = this.#untried.size > 2 * lists.reduce((sum, { length }) => sum + length, 1);
+    if (!prunesLast && !prunesUntried) return;
     const subjects = new Set([WHOLE_GROUP, ...lists.flat().map(({ name }) => name)]);
     for (const subject of this.#last.keys()) if (!subjects.has(subject)) this.#last.delete(subject);
-    for (const subject of this.#untried) if (!subjects.has(subject)) this.#untried.delete(subject);
+    if (prunesUntried) for (const subject of this.#untried) if (!subjects.has(subject)) this.#untried.delete(subject);
   }
+}
+
+/** Steps pass a Node's whole record, which an attempt would keep alive long after the watch has replaced it. */
+function withNodeRef(action: Action): Action {
+  return "node" in action && action.node
+    ? { ...action, node: { name: action.node.name, uid: action.node.uid } }
+    : action;
 }

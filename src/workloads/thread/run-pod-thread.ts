@@ -8,8 +8,8 @@ import type { ClusterAccess } from "../../cluster/api/credentials.js";
 import type { FromThread, Questions, ThreadData, ToThread } from "./messages.js";
 
 const ENTRY = packagePath("dist/workloads/thread/main.js");
-// Half of V8's own, and room enough for a page of pods to die young.
-const RESOURCE_LIMITS = { maxYoungGenerationSizeMb: 24 };
+// A quarter of V8's own, and room enough for a page of pods to die young.
+const RESOURCE_LIMITS = { maxYoungGenerationSizeMb: 12 };
 const STALLED_AFTER_MS = 10_000;
 const FIRST_RESTART_MS = 1000;
 // Each start lists every pod, which is heavy work for the API server.

@@ -23,6 +23,8 @@ export function watchWorkloads(options: WatchWorkloadsOptions): PodWatch {
   const listeners = new Listeners<[WorkloadChange]>(log);
   const assigned = new Map<string, readonly string[]>();
   let unsent = new Map<string, readonly string[]>();
+  /** The Nodes of all groups, as last sent. */
+  let followed: ReadonlySet<string> = new Set();
   let sending: NodeJS.Immediate | undefined;
   let mirror = new WorkloadMirror(NOT_LISTED);
   let isStalled = false;
@@ -58,7 +60,8 @@ export function watchWorkloads(options: WatchWorkloadsOptions): PodWatch {
 
   function sendNodesSoon(): void {
     sending ??= setImmediate(() => {
-      const lost = [...assigned.values()].flatMap((names) => names.filter((name) => isLost(nodes.byName(name))));
+      if (unsent.size > 0) followed = new Set([...assigned.values()].flat());
+      const lost = [...followed].filter((name) => isLost(nodes.byName(name)));
       thread.send({ type: "nodes", assigned: unsent, lost: new Set(lost) });
       unsent = new Map();
       sending = undefined;
@@ -67,7 +70,8 @@ export function watchWorkloads(options: WatchWorkloadsOptions): PodWatch {
 
   const unsubscribe = nodes.subscribe({
     changed(before, after) {
-      if (isLost(before) !== isLost(after)) sendNodesSoon();
+      // A Node that comes or goes is seldom a member's just then, and each send walks all that are.
+      if (isLost(before) !== isLost(after) && followed.has((after ?? before)?.name ?? "")) sendNodesSoon();
     },
     healthChanged() {
       sendNodesSoon();
