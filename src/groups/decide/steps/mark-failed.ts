@@ -23,6 +23,8 @@ function deadlineOf({ requestedAt }: Member, { config }: Observations): number {
 function withFailure(matched: MatchedMember, seen: Observations): Member {
   const { member, machine, node, contested } = matched;
   if (hasComeUp(member, seen)) return member.failure ? withChanges(member, { failure: undefined }) : member;
+  if (contested !== undefined && member.failure?.code === "provision-timeout")
+    return withChanges(member, { failure: undefined });
   if (!isComing(member, seen) || contested !== undefined) return member;
   if (machine?.state === "failed" && !(member.ran && nodesAreStale(seen))) {
     return withChanges(member, { failure: failureOf(machine.error ?? { code: "failed", message: "no reason given" }) });

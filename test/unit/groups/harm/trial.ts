@@ -502,7 +502,8 @@ export class Trial {
         stalled,
         rollout?.reason === "Replacing" || (this.isStanding && rollout) ? rollout : undefined,
         ...live.filter(({ name }) => !known.has(name)).map(({ name }) => `${name} has leaked`),
-        ...members.filter((member) => !isAtRest(member)),
+        // With only a UUID to go by and a clock that is wrong, a member can stay in doubt. It is kept, and status says so.
+        ...members.filter((member) => !isAtRest(member) && !member.trouble?.startsWith("system UUID")),
         targetSize + unmatched.length < minSize ? `${id} is below its minimum` : undefined,
         this.kind === "scaling-group" && (lab.cloud.sizes[id] ?? 0) !== live.length
           ? `${id} has another size`

@@ -58,7 +58,13 @@ export class Budget {
       .filter(({ step, member }) => step === "spare" && this.#isFit(memberNamed(group, member)))
       .map(({ member }) => member);
     const successors = successorsOf(record);
-    this.#isGrowing = members.some(({ member }) => isComing(member, seen) && !successors.has(member.name));
+    // One that cannot be timed out, because its Node is in doubt, must not hold a rollout up for ever.
+    this.#isGrowing = members.some(
+      ({ member }) =>
+        isComing(member, seen) &&
+        !successors.has(member.name) &&
+        seen.now < member.requestedAt + seen.config.provisionTimeoutMs,
+    );
   }
 
   /** What keeps every retirement of that reason from beginning. */
