@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { parseDocument } from "yaml";
 import { z } from "zod";
@@ -32,20 +33,34 @@ const optional = z
   .optional()
   .transform((text) => text || undefined);
 
+const interfaceName = z
+  .string()
+  .transform((name) => name.replace(/URL$/, ""))
+  .pipe(endpointInterface)
+  .optional();
+const flag = z.stringbool("must be true or false");
+
 const cloudSchema = z.object({
-  auth: z.object({ auth_url: apiUrl("https://keystone.example.com:5000/v3") }).catchall(optional),
+  auth: z.preprocess(
+    (auth) => tidy(auth ?? {}),
+    z
+      .object({
+        auth_url: z
+          .string("is required, since profiles are not read")
+          .pipe(apiUrl("https://keystone.example.com:5000/v3")),
+      })
+      .catchall(optional),
+  ),
   auth_type: z
     .string()
     .regex(/^(v3)?(password|applicationcredential)$/, "must be v3applicationcredential or password")
     .optional(),
   region_name: optional,
   regions: z.array(z.union([z.string(), z.object({ name: z.string() }).transform(({ name }) => name)])).default([]),
-  interface: z
-    .string()
-    .transform((name) => name.replace(/URL$/, ""))
-    .pipe(endpointInterface)
-    .default("public"),
-  verify: z.stringbool().default(true),
+  interface: interfaceName,
+  endpoint_type: interfaceName,
+  verify: flag.default(true),
+  insecure: flag.default(false),
   cacert: optional,
   cert: optional,
   key: optional,
@@ -60,14 +75,14 @@ export function readCloud(text: string, overrides: Overrides): Cloud {
     authUrl: entry.auth.auth_url,
     ...loginOf(entry, overrides.password),
     region: overrides.region ?? entry.region_name ?? (entry.regions.length === 1 ? entry.regions[0] : undefined),
-    interface: overrides.interface ?? entry.interface,
+    interface: overrides.interface ?? entry.interface ?? entry.endpoint_type ?? "public",
     tls: overrides.tls ?? tlsOf(entry),
   };
 }
 
 function entryIn(text: string, wanted: string | undefined): Entry {
-  // Every value stays text, so that a password such as 007 keeps its zeros.
-  const document = parseDocument(text, { schema: "failsafe", merge: true });
+  // Every value but null stays text, so that a password such as 007 keeps its zeros.
+  const document = parseDocument(text, { schema: "failsafe", customTags: ["null"], merge: true });
   const [error] = document.errors;
   if (error) throw new Error(`is not valid YAML at line ${error.linePos?.[0].line}`);
   const file = z.object({ clouds: z.record(z.string(), z.unknown()) }).safeParse(document.toJS());
@@ -77,7 +92,14 @@ function entryIn(text: string, wanted: string | undefined): Entry {
   if (name === undefined || !names.includes(name)) {
     throw new Error(`has the clouds ${names.join(", ")}: set the option cloud to one of them`);
   }
-  return parse(cloudSchema, file.data?.clouds[name], ["clouds", name]);
+  return parse(cloudSchema, tidy(file.data?.clouds[name]), ["clouds", name]);
+}
+
+/** To OpenStack's clients, a hyphen in a key is an underscore, and a key with no value is not set. */
+function tidy(map: unknown): unknown {
+  if (typeof map !== "object" || map === null) return map;
+  const entries = Object.entries(map).filter(([, value]) => value !== null);
+  return Object.fromEntries(entries.map(([key, value]) => [key.replaceAll("-", "_"), value]));
 }
 
 function loginOf(
@@ -92,7 +114,10 @@ function loginOf(
     const name = auth[`${owner}_domain_name`] ?? auth.domain_name;
     return id ? { id } : name ? { name } : undefined;
   };
-  const domain = domainOf("user") ?? { id: auth.default_domain ?? "default" };
+  const defaultDomain = auth.default_domain_name
+    ? { name: auth.default_domain_name }
+    : { id: auth.default_domain_id ?? auth.default_domain ?? "default" };
+  const domain = domainOf("user") ?? defaultDomain;
   const user = (): object =>
     auth.user_id ? { id: auth.user_id } : { name: auth.username ?? lacks("username"), domain };
 
@@ -117,17 +142,17 @@ function loginOf(
   return { auth: { identity, scope: { project } }, secret: password };
 }
 
-function tlsOf({ verify, cacert, cert, key }: Entry): TlsOptions {
+function tlsOf({ verify, insecure, cacert, cert, key }: Entry): TlsOptions {
   const read = (path: string | undefined): string | undefined => {
     try {
-      return path && readFileSync(resolve(configDirectory(), path), "utf8");
+      return path && readFileSync(resolve(configDirectory(), path.replace(/^~(?=\/)/, homedir)), "utf8");
     } catch (error) {
       throw new Error(`names a file that cannot be read (${messageOf(error)}); the option tls can take its place`, {
         cause: error,
       });
     }
   };
-  const trust = verify ? { ca: read(cacert) } : { insecure: true };
+  const trust = verify && !insecure ? { ca: read(cacert) } : { insecure: true };
   return parse(mutualTlsSchema, { ...trust, cert: read(cert), key: read(key) }, ["tls"]);
 }
 

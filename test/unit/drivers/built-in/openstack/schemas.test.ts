@@ -1,4 +1,5 @@
 import { writeFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { afterEach, expect, it } from "@jest/globals";
 import { loadConfig } from "../../../../../src/config/load-config.js";
@@ -75,6 +76,30 @@ it("reads a user's clouds.yaml, and keeps what looks like a number as text", () 
   }
 });
 
+it.each([
+  ["region_name: null\n    regions:\n    interface:\n    verify:\n    cacert: ~", {}],
+  ["region-name: RegionTwo", { region: "RegionTwo" }],
+  ["endpoint_type: internalURL", { interface: "internal" }],
+  ["insecure: true", { tls: { insecure: true } }],
+])("reads %j as OpenStack's own clients do", (lines, expected) => {
+  const auth = "{ auth-url: https://a.example, application-credential-id: a, application-credential-secret: b }";
+  const {
+    region,
+    interface: kind,
+    tls,
+  } = optionsSchema.parse({
+    cloudsYaml: `clouds:\n  one:\n    auth: ${auth}\n    ${lines}\n`,
+  });
+  expect({ region, interface: kind, tls }).toEqual({ interface: "public", tls: {}, ...expected });
+});
+
+it("logs a user in to the file's default domain", () => {
+  const cloudsYaml = WITH_USER.replace('user_domain_name: "Default"', "default_domain_name: corp");
+  expect(optionsSchema.parse({ cloudsYaml, password: "p" }).auth).toMatchObject({
+    identity: { password: { user: { domain: { name: "corp" } } } },
+  });
+});
+
 it("follows the file's cacert and verify, unless the options say otherwise", async () => {
   const directory = scratchDirectory();
   const ca = (await certificateAuthority()).cert;
@@ -88,6 +113,7 @@ it("follows the file's cacert and verify, unless the options say otherwise", asy
   expect(tlsWith("verify: False")).toEqual({ insecure: true });
   expect(tlsWith("cacert: /gone.pem", { tls: { ca } })).toEqual({ ca });
   expect(() => tlsWith("cacert: gone.pem")).toThrow(/cannot be read.*gone.pem/);
+  expect(() => tlsWith("cacert: ~/gone.pem")).toThrow(join(homedir(), "gone.pem"));
 });
 
 it.each([
@@ -96,6 +122,8 @@ it.each([
   [{ ...credential, password: "x" }, /no effect without cloudsYaml/],
   [{ ...credential, cloudsYaml: WITH_USER }, /cannot go with cloudsYaml/],
   [{ cloudsYaml: "./clouds.yaml" }, /write { file: PATH }/],
+  [{ cloudsYaml: "clouds: { one: { profile: vendor } }" }, /auth_url: is required, since profiles are not read/],
+  [{ cloudsYaml: WITH_USER.replace("      username", "      password: null\n      username") }, /has no password/],
   [{ cloudsYaml: WITH_USER }, /has no password, which a download leaves out/],
   [{ cloudsYaml: `${WITH_CREDENTIAL}  other: {}` }, /has the clouds openstack, other: set the option cloud/],
   [{ cloudsYaml: WITH_CREDENTIAL.replace("v3applicationcredential", "v3oidcpassword") }, /auth_type: must be/],
