@@ -163,7 +163,9 @@ function judgeStop(
   const pods = podsIn(look, nodeToLookAt({ operation: "stop", subject: member.name, machine: member }, group, seen));
   // The pods of a host's last boot are bound to its Node until that is Ready again.
   const isOwn = node !== undefined || matched.contested !== undefined || !isFresh;
-  const countsFrom = !isOwn ? member.requestedAt : undrained || isOld ? -Infinity : askedAt;
+  // Only the drain of a dead Node leaves pods behind, and they are at work again if it has come back.
+  const mustBeEmpty = undrained || isOld || (retirement?.step === "deleting" && isReady(node));
+  const countsFrom = !isOwn ? member.requestedAt : mustBeEmpty ? -Infinity : askedAt;
   const pod = pods?.find(({ boundAt }) => boundAt >= countsFrom);
   if (pod) return lapse(`the pod ${pod.namespace}/${pod.name} is on its Node, and no drain has dealt with it`);
 
@@ -181,6 +183,11 @@ function judgeStop(
     return wait(`its Node and pods cannot be seen${look?.error ? `: ${look.error}` : ""}`);
   // A listing may be all that links a machine to its Node.
   const isLinked = matched.candidate !== undefined || member.node !== undefined;
+  const name = member.machineName ?? "";
+  const stop = seen.attempts.last("stop", member.name);
+  const wasSent = stop !== undefined && (stop.result.status === "ok" || stop.failures > 0);
+  if (!isLinked && !wasSent && seen.absences.has(name) && !isLongAbsent(name, seen))
+    return wait("its machine has only just left the listing");
   const isListedAfter = (currentListing(seen)?.startedAt ?? -Infinity) > askedAt;
   const wouldShow =
     machine !== undefined || listedSince(seen, seen.attempts.last("start", member.name)?.endedAt ?? seen.loadedAt - 1);

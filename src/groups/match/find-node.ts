@@ -71,7 +71,7 @@ export function possibleNodesOf(machine: Machine, member: Member, { record, rule
   const { nodes, listing } = seen;
   if (!nodes || !machine.systemUuid || member.node) return [];
   const mayBeNewer = (node: NodeRecord): boolean =>
-    seen.firstSeenAt(node) >= member.requestedAt &&
+    (member.requestedAt <= seen.loadedAt || seen.firstSeenAt(node) >= member.requestedAt) &&
     seen.registeredAt(node) > member.requestedAt - LARGEST_CLOCK_ERROR_MS;
   return formsOfUuid(machine.systemUuid)
     .flatMap((uuid) => nodes.bySystemUuid(uuid))

@@ -32,6 +32,24 @@ describe.each(KINDS)("with a %s driver, a machine that hangs", (kind) => {
   });
 });
 
+test("a dead Node that comes back with its pods just before its delete is drained first", async () => {
+  const fleet = await startFleet("machines", 3, { repair: repairing({ restart: false }) });
+  const [name] = fleet.nodeNames;
+  fleet.cluster.pods.place(name, "db", { maxUnavailable: 0 });
+  fleet.cloud.intercept = (operation, _name, apply) =>
+    operation === "delete" ? Promise.reject(new Error("busy")) : apply();
+  fleet.hang(name);
+  await fleet.until(() => fleet.cloud.callsOf("delete").length > 0);
+  fleet.hung.clear();
+  await fleet.run(SECOND);
+  fleet.cloud.intercept = (_operation, _name, apply) => apply();
+  await fleet.run(MINUTE);
+  expect([fleet.cloud.live().includes(name), fleet.cluster.pods.on(name).map(({ workload }) => workload)]).toEqual([
+    true,
+    ["db"],
+  ]);
+});
+
 test("a member that breaks again soon after its restart is replaced", async () => {
   const fleet = await startFleet("machines", 3, { repair: repairing() });
   const [broken] = fleet.nodeNames;

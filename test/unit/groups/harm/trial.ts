@@ -500,7 +500,9 @@ export class Trial {
       return [
         notLoaded,
         stalled,
-        rollout?.reason === "Replacing" || (this.isStanding && rollout) ? rollout : undefined,
+        rollout?.reason === "Replacing" || (this.isStanding && !rollout?.message.includes("system UUID"))
+          ? rollout
+          : undefined,
         ...live.filter(({ name }) => !known.has(name)).map(({ name }) => `${name} has leaked`),
         // With only a UUID to go by and a clock that is wrong, a member can stay in doubt. It is kept, and status says so.
         ...members.filter((member) => !isAtRest(member) && !member.trouble?.startsWith("system UUID")),

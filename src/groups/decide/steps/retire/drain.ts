@@ -46,6 +46,9 @@ export function drainingTurn(current: Case, old: MatchedMember): Turn {
   const { retirement, seen } = current;
   const { member, node, contested } = old;
   if (contested !== undefined) return { message: `${contested} is claimed by two members`, isBlocked: true };
+  // A placeholder that was cancelled now could turn into a machine that is at work, and so into a member too many.
+  const awaitsMachine = member.machineName === undefined && !member.failure && !seen.attempts.isUntried(member.name);
+  if (awaitsMachine) return { message: "waiting for its machine, to remove it" };
   if (!node)
     return {
       ...toStep(current, "deleting"),

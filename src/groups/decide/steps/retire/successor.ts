@@ -70,7 +70,7 @@ export function launchingTurn(current: Case): Turn {
   const unreadiness = unreadinessOf(successor, seen);
   if (unreadiness === undefined)
     return { ...toStep(current, retirement.way === "surge" ? "draining" : "soaking"), launched: true };
-  if (seen.now < wakeAt) return { message: unreadiness, wakeAt };
+  if (seen.now < wakeAt || !currentListing(seen)) return { message: unreadiness, wakeAt };
   return successorFailed(current, { message: `${unreadiness} after ${formatDuration(provisionTimeoutMs)}` });
 }
 
