@@ -17,6 +17,7 @@ import { isForeign, isLeaving } from "../model/member.js";
 import { hasDrainTaint, hasTaint, isHeld, isReady } from "../model/node.js";
 import {
   currentListing,
+  isLongAbsent,
   listedSince,
   nodesAreFresh,
   nodesMayReturn,

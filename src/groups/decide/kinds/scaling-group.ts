@@ -3,7 +3,14 @@ import type { GroupRecord, Member } from "../../../state/group-record.js";
 import { WHOLE_GROUP, type Action } from "../../model/actions.js";
 import { withChanges, sameOr } from "../../model/with-changes.js";
 import { definiteFailureOf } from "../../model/attempts.js";
-import { countsTowardsTarget, failureOf, isLeaving, newMembers, tombstoneOf } from "../../model/member.js";
+import {
+  countsTowardsTarget,
+  failureOf,
+  isLeaving,
+  newMembers,
+  placeholderId,
+  tombstoneOf,
+} from "../../model/member.js";
 import { GROUP_LABEL } from "../../../support/node-marks.js";
 import type { Stray, MatchedGroup } from "../../match/match-group.js";
 import {
@@ -101,6 +108,11 @@ function fillsGap(member: Member): boolean {
   return isPlaceholder(member) && (member.accepted === true || !member.failure);
 }
 
+/** One that has timed out before its resize was confirmed may have its machine all the same. */
+function mayBeFilled(member: Member): boolean {
+  return fillsGap(member) || (isPlaceholder(member) && member.failure?.code === "provision-timeout");
+}
+
 function isLive(machine: Machine): boolean {
   return machine.state !== "stopping";
 }
@@ -144,7 +156,7 @@ function bindArrivals({ record, strays }: MatchedGroup, seen: Observations): Gro
   const known = new Set([...(record.strangers ?? []), ...lingering.map(({ machineName }) => machineName)]);
   const arrivals = strays.filter(({ machine }) => isLive(machine) && !machine.disabled && !known.has(machine.name));
   const asked = record.members.filter(({ name, machineName }) => !machineName && !seen.attempts.isUntried(name));
-  const waiting = asked.filter(fillsGap).sort((a, b) => Number(Boolean(a.failure)) - Number(Boolean(b.failure)));
+  const waiting = asked.filter(mayBeFilled).sort((a, b) => Number(Boolean(a.failure)) - Number(Boolean(b.failure)));
   const cancelled = asked.filter(isLeaving);
   const isIdle = ({ machine, node }: Stray): boolean =>
     !node && (nodesAreFresh(seen) || machine.state === "starting" || machine.state === "failed");
@@ -155,9 +167,17 @@ function bindArrivals({ record, strays }: MatchedGroup, seen: Observations): Gro
   // One listing that lacks a stranger is no reason to leave it out of a resize.
   const isMissed = (name: string): boolean => seen.absences.has(name) && !isLongAbsent(name, seen);
   const strangers = (record.strangers ?? []).filter((name) => strayNames.has(name) || isMissed(name));
+  // After a restore, a Node may carry the id of the placeholder that its machine had before.
+  const byId = new Map(waiting.map((member) => [placeholderId(seen, member.name), member]));
+  const others = arrivals.filter(({ machine, node }) => {
+    const member = byId.get(node?.providerId ?? "");
+    if (member) bound.set(member, machine.name);
+    return !member;
+  });
+  const unbound = waiting.filter((member) => !bound.has(member));
   // Machines that may be at work get the first pick, since a cancelled placeholder takes its machine with it.
-  for (const arrival of arrivals.sort((a, b) => Number(isIdle(a)) - Number(isIdle(b)))) {
-    const member = waiting.shift() ?? (isIdle(arrival) ? cancelled.shift() : undefined);
+  for (const arrival of others.sort((a, b) => Number(isIdle(a)) - Number(isIdle(b)))) {
+    const member = unbound.shift() ?? (isIdle(arrival) ? cancelled.shift() : undefined);
     if (member) bound.set(member, arrival.machine.name);
     else strangers.push(arrival.machine.name);
   }
