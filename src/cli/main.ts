@@ -44,6 +44,8 @@ program
   .option("--dry-run", "show what would be adopted, created, deleted or left unmatched, and change nothing")
   .option("--advertise-host <host>", "with leader election: where the other replicas reach this one")
   .action(async (flags: ServeFlags) => {
+    // What a driver prints may be lost, as on a full disk, but the server goes on.
+    if (!flags.dryRun) process.stdout.removeAllListeners("error").on("error", () => {});
     exitCode = await (await import("./serve.js")).serve(flags);
   });
 

@@ -40,7 +40,13 @@ const node = z.object({ name: z.string(), uid: z.string() } satisfies FieldsOf<N
 const failure = z.object({ code: z.string(), message: z.string() } satisfies FieldsOf<MachineError>);
 
 const episode = z.object({ since: z.number(), endedAt: time } satisfies FieldsOf<Episode>);
-const removal = z.object({ askedAt: time, undrained: flag, bootId: text, tainted: flag } satisfies FieldsOf<Removal>);
+const removal = z.object({
+  askedAt: time,
+  undrained: flag,
+  bootId: text,
+  tainted: flag,
+  unlisted: flag,
+} satisfies FieldsOf<Removal>);
 
 const member = z.object({
   name: z.string(),

@@ -64,6 +64,8 @@ export interface Removal {
   readonly bootId?: string;
   /** Its Node had the taint of a drain. */
   readonly tainted?: boolean;
+  /** Its machine was missing from the listings already, so they cannot show that the delete worked. */
+  readonly unlisted?: boolean;
 }
 
 /** Something that began, and may have ended not long ago. */

@@ -14,7 +14,7 @@ import {
 import type { Action } from "../model/actions.js";
 import { definiteFailureOf, type Withheld } from "../model/attempts.js";
 import { isForeign, isLeaving } from "../model/member.js";
-import { hasDrainTaint, hasTaint, isHeld, isReady } from "../model/node.js";
+import { hasDrainTaint, hasOperatorsCordon, hasTaint, isHeld, isReady } from "../model/node.js";
 import {
   currentListing,
   isLongAbsent,
@@ -50,6 +50,7 @@ export interface PodLook {
  * | Call               | Goes out only if                                          | Lapses if                                 |
  * | ------------------ | --------------------------------------------------------- | ----------------------------------------- |
  * | any                | the group is not paused                                   |                                           |
+ * | start              | for a pool's host, the Nodes have been read               | its Node is held or cordoned              |
  * | stop               | the member is marked as deleting; its machine is ours and | its Node is held, has a new boot, has     |
  * |                    | not released; its Node and pods can be seen, or it was    | lost the drain's taint or has a pod bound |
  * |                    | drained a moment ago; one that was thought to have no     | since; it was thought to have no Node and |
@@ -72,6 +73,10 @@ export function mayDestroy(
 ): Withheld | undefined {
   if (seen.config.paused) return wait("the group is paused");
   switch (action.operation) {
+    case "start":
+      return rulesOf(group).nodeEndsWithMember
+        ? undefined
+        : judgePowerOn(liveMember(action.subject, group, seen), seen);
     case "stop":
       return judgeStop(liveMember(action.subject, group, seen), group, seen, look);
     case "sweep":
@@ -92,7 +97,6 @@ export function mayDestroy(
         ? undefined
         : wait("its machine may still be there");
     }
-    case "start":
     case "switchOn":
     case "revokeToken":
     case "examine":
@@ -104,7 +108,17 @@ export function mayDestroy(
 export function nodeToLookAt(action: Action, group: MatchedGroup, seen: Observations): string | undefined {
   if (action.operation === "sweep") return nodeOfLateMachine(action.subject, group, seen)?.name;
   const matched = action.operation === "stop" ? liveMember(action.subject, group, seen) : undefined;
-  return matched?.candidate?.name ?? (nodesAreFresh(seen) ? undefined : matched?.member.node?.name);
+  return (
+    matched &&
+    (matched.candidate?.name ?? (nodesAreFresh(seen) ? awaitedNodeOf(matched, seen) : matched.member.node?.name))
+  );
+}
+
+/** A watch that has just gone silent still passes for fresh, so "it has no Node" is put to the API server too. */
+function awaitedNodeOf({ member, machine }: MatchedMember, seen: Observations): string | undefined {
+  if (member.node || (machine?.state !== "running" && machine?.state !== "unknown")) return undefined;
+  const name = machine.nodeName ?? machine.name;
+  return seen.nodes?.byName(name) ? undefined : name;
 }
 
 const wait = (message: string): Withheld => ({ status: "withheld", lapsed: false, message });
@@ -123,6 +137,14 @@ function liveMember(name: string, group: MatchedGroup, seen: Observations): Matc
   const candidate = findNode(machineName, machine, member, searchIn(group, rules, seen));
   const isOwn = candidate && contested === undefined && rules.ownsNode(member, candidate, machine);
   return { ...matched, machine, candidate, node: isOwn ? candidate : undefined };
+}
+
+/** A power-on can wait long, and someone may have their hands in the host by then. */
+function judgePowerOn(matched: MatchedMember | undefined, seen: Observations): Withheld | undefined {
+  if (nodesMayReturn(seen) && !seen.nodesWereListed) return wait("its Node has not been read yet");
+  const node = matched?.candidate;
+  if (isHeld(node)) return lapse("its host was held before it could be switched on");
+  return node && hasOperatorsCordon(node) ? lapse("its host was cordoned before it could be switched on") : undefined;
 }
 
 function judgeStop(
@@ -154,6 +176,8 @@ function judgeStop(
     if (obstacle !== undefined) return wait(obstacle);
   }
   if (undrained && matched.contested !== undefined && !matched.candidate) return lapse("it may have a Node after all");
+  // A host that has not come up is not taken back, or the autoscaler would delete it again in every loop.
+  if (!node && isHeld(matched.candidate)) return wait("its Node is held");
   if (isFresh && node) {
     if (isHeld(node)) return lapse("its Node is held");
     if (undrained && isReady(node)) return lapse("its Node has become Ready since");

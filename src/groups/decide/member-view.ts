@@ -8,6 +8,7 @@ import { equalOr, withChanges } from "../model/with-changes.js";
 import type { MemberPhase, MemberView } from "../types.js";
 import { rulesOf } from "./kinds/index.js";
 import { needsAddress, obstacleToAddresses } from "./steps/addresses.js";
+import { mayRunUnseen } from "./steps/remove.js";
 import { retiringOf } from "./steps/retire/progress.js";
 
 /** The member as readers see it. It is `previous` if nothing differs. */
@@ -52,11 +53,8 @@ function phaseOf({ member, machine, node }: MatchedMember, group: MatchedGroup):
     : "requested";
 }
 
-function troubleOf(
-  { member, machine, copies, contested, node }: MatchedMember,
-  group: MatchedGroup,
-  seen: Observations,
-): string | undefined {
+function troubleOf(matched: MatchedMember, group: MatchedGroup, seen: Observations): string | undefined {
+  const { member, machine, copies, contested, node } = matched;
   const retrying = (operation: Operation, what: string, subject = member.name): string | undefined => {
     const { result, repeats = 0 } = seen.attempts.last(operation, subject) ?? {};
     if (result?.status === "withheld")
@@ -65,7 +63,13 @@ function troubleOf(
   };
   if (member.machineName === undefined)
     return member.accepted ? undefined : retrying("resize", "the resize", WHOLE_GROUP);
-  if (isLeaving(member)) return retrying("stop", "its removal");
+  if (isLeaving(member)) {
+    const isUnseen = mayRunUnseen(matched) && seen.absences.has(member.machineName);
+    return (
+      retrying("stop", "its removal") ??
+      (isUnseen ? "its Node is Ready, but its driver does not see it run" : undefined)
+    );
+  }
   if (contested !== undefined) return `${contested} is claimed by two members`;
   if (copies > 1) return `${copies} machines have its name`;
   if (seen.absences.has(member.machineName) && hasRun(member))

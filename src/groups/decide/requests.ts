@@ -78,7 +78,7 @@ export function decreaseTargetSize(delta: number, group: MatchedGroup, seen: Obs
   const removal = { askedAt: seen.now, undrained: true };
   return {
     record: withRemovals(
-      new Map(cancelled.map(({ member }) => [member, withRemoval(member, undefined, removal)])),
+      new Map(cancelled.map(({ member }) => [member, withRemoval(member, undefined, removal, seen)])),
       group,
     ),
   };
@@ -127,7 +127,10 @@ export function deleteNodes(
     // The id that it was named by is kept, so that a repeat of the request is recognised.
     const isNewId = node.providerId !== "" && !lookup.byId.has(node.providerId);
     const named = isNewId ? withChanges(member, { ids: [node.providerId, ...(member.ids ?? [])] }) : member;
-    doomed.set(member, withRemoval(named, matched.node, { askedAt: seen.now, undrained: node.fake || undefined }));
+    doomed.set(
+      member,
+      withRemoval(named, matched.node, { askedAt: seen.now, undrained: node.fake || undefined }, seen),
+    );
   }
 
   const remaining = targetSizeOf(group.record) - doomed.size;

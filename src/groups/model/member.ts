@@ -95,8 +95,18 @@ function randomPart(length: number): string {
 }
 
 /** The member as one that is to be deleted, with what the gate needs to tell whether that still holds. */
-export function withRemoval(member: Member, node: NodeRecord | undefined, removal: Removal): Member {
-  const noted = { bootId: node?.bootId || undefined, tainted: (node && hasDrainTaint(node)) || undefined, ...removal };
+export function withRemoval(
+  member: Member,
+  node: NodeRecord | undefined,
+  removal: Removal,
+  seen: Observations,
+): Member {
+  const noted = {
+    bootId: node?.bootId || undefined,
+    tainted: (node && hasDrainTaint(node)) || undefined,
+    unlisted: seen.absences.has(member.machineName ?? "") || undefined,
+    ...removal,
+  };
   return withChanges(member, { deleting: true, removal: noted });
 }
 

@@ -93,7 +93,10 @@ export class Poller {
     this.#watchedMs += Math.min(startedAt - (this.#lastEndedAt ?? startedAt), intervalMs());
     const patienceMs = Math.max(intervalMs(), SHORTEST_PATIENCE_MS);
     const tookMs = this.#lastTookMs;
-    this.#watchForOverdue(patienceMs, "its turn has not come, because the driver is busy or has asked for a pause");
+    this.#watchForOverdue(
+      patienceMs,
+      "its turn has not come, because the driver is opening, is busy or has asked for a pause",
+    );
     const result = await list(() => {
       startedAt = clock.now();
       this.#cancelTimer?.();

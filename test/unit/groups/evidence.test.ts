@@ -1,6 +1,6 @@
 import { describe, expect, test } from "@jest/globals";
 import { DriverError } from "../../../src/drivers/driver-error.js";
-import { GROUP_LABEL, TO_BE_DELETED_TAINT } from "../../../src/support/node-marks.js";
+import { GROUP_LABEL, HOLD_ANNOTATION, TO_BE_DELETED_TAINT } from "../../../src/support/node-marks.js";
 import { Fleet, KINDS, startFleet } from "./lab/fleet.js";
 import { drained, fake, Lab, MINUTE, SECOND, startLab } from "./lab/lab.js";
 
@@ -305,3 +305,109 @@ describe("an operator's cordon on a pool host", () => {
     expect(fleet.view().idleHosts).toMatchObject([{ obstacle: "cordoned" }]);
   });
 });
+
+describe.each([
+  ["held", { annotations: { [HOLD_ANNOTATION]: "new disk" } }],
+  ["cordoned", { unschedulable: true }],
+])("a pool host that is %s while its power-on waits", (word, mark) => {
+  async function waitingHost() {
+    const lab = new Lab({ kind: "pool", linked: true });
+    lab.cloud.addHosts("a");
+    lab.cluster.register("a", { ready: "Unknown" });
+    lab.cloud.intercept = (operation, _name, apply) =>
+      operation === "powerOn" ? Promise.reject(new DriverError("unavailable", "busy")) : apply();
+    await lab.start();
+    await lab.pass(SECOND);
+    await lab.grow(1);
+    lab.cloud.intercept = (_operation, _name, apply) => apply();
+    return lab;
+  }
+
+  test("stays off, and its member fails so that another host is tried", async () => {
+    const lab = await waitingHost();
+    lab.cluster.change("a", mark);
+    await lab.pass(2 * MINUTE);
+    expect([lab.cloud.live(), lab.members[0].failure]).toEqual([
+      [],
+      { code: "rejected", message: `its host was ${word} before it could be switched on` },
+    ]);
+    await lab.delete(fake(lab.members[0]));
+    await lab.pass(MINUTE);
+    expect([lab.cloud.live(), lab.members]).toEqual([[], []]);
+  });
+
+  test("stays off after a restart, when the listing comes before the Nodes", async () => {
+    const lab = await waitingHost();
+    lab.kill();
+    lab.cluster.setSynced(false);
+    await lab.start();
+    await lab.pass(MINUTE);
+    lab.cluster.change("a", mark);
+    lab.cluster.setSynced(true);
+    await lab.pass(MINUTE);
+    expect([lab.cloud.live(), lab.phases]).toEqual([[], ["failed"]]);
+  });
+});
+
+test("a pool host that did not join, and is held to be looked into, is switched off only once it is released", async () => {
+  const lab = new Lab({ kind: "pool", linked: true });
+  lab.cloud.addHosts("a");
+  lab.cluster.register("a", { ready: "Unknown" });
+  await lab.start();
+  await lab.grow(1);
+  lab.cluster.annotate("a", { [HOLD_ANNOTATION]: "firmware" });
+  await lab.pass(15 * MINUTE);
+  await lab.delete(fake(lab.members[0]));
+  await lab.pass(10 * MINUTE);
+  expect([lab.cloud.live(), lab.members[0].trouble]).toEqual([["a"], "its removal waits: its Node is held"]);
+  lab.cluster.annotate("a", { [HOLD_ANNOTATION]: null });
+  await lab.pass(2 * MINUTE);
+  expect([lab.cloud.live(), lab.members]).toEqual([[], []]);
+});
+
+test("a running machine that seems to have no Node is not deleted while the API server does not answer", async () => {
+  const lab = await startLab({ linked: true });
+  const [member] = await lab.grow(1);
+  lab.interceptCluster = () => Promise.reject(new Error("no answer"));
+  await lab.delete(fake(member));
+  await lab.pass(9 * SECOND);
+  expect(lab.cloud.live()).toEqual([member.name]);
+  lab.interceptCluster = (apply) => apply();
+  lab.cluster.register(member.name, { providerId: member.instanceId });
+  await lab.pass(MINUTE);
+  expect([lab.cloud.live(), lab.phases]).toEqual([[member.name], ["joined"]]);
+});
+
+test("nor while it has pods on a Node that the watch has yet to show", async () => {
+  const lab = await startLab({ linked: true });
+  const [member] = await lab.grow(1);
+  lab.cluster.pods.pods.push({ uid: "1", workload: "web", nodeName: member.name, boundAt: lab.clock.now() - SECOND });
+  await lab.delete(fake(member));
+  await lab.pass(MINUTE);
+  expect([lab.cloud.live(), lab.phases]).toEqual([[member.name], ["running"]]);
+});
+
+test.each(KINDS)(
+  "with a %s driver that looks in the wrong place, a delete is not believed while the Node is Ready",
+  async (kind) => {
+    const fleet = await startFleet(kind, 3);
+    fleet.set({ minSize: 0 });
+    const [member] = fleet.members;
+    fleet.cloud.get(member.machineName).hidden = true;
+    fleet.cloud.intercept = (operation, _name, apply) =>
+      ["delete", "powerOff"].includes(operation) ? undefined : apply();
+    await fleet.run(MINUTE);
+    await fleet.delete(drained(member));
+    await fleet.run(MINUTE);
+    await fleet.start();
+    await fleet.run(5 * MINUTE);
+    expect([fleet.members[0], fleet.cluster.nodes.has(member.nodeName!)]).toMatchObject([
+      { name: member.name, phase: "deleting", trouble: "its Node is Ready, but its driver does not see it run" },
+      true,
+    ]);
+    fleet.cloud.get(member.machineName).hidden = false;
+    fleet.cloud.intercept = (_operation, _name, apply) => apply();
+    await fleet.run(5 * MINUTE);
+    expect([fleet.cloud.live().length, fleet.phases]).toEqual([2, ["joined", "joined"]]);
+  },
+);

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { existsSync, openSync, readdirSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "@jest/globals";
+import { packagePath } from "../../../src/support/package-path.js";
 import { eventually } from "../../support/eventually.js";
 import { runKubellows, startKubellows, writeConfig, type Kubellows } from "../../support/kubellows-process.js";
 import { built } from "../../support/node-script.js";
@@ -126,3 +127,19 @@ test("it keeps serving after a driver's timer throws 14 MB, and after its state 
   const child = spawn(process.execPath, args, { stdio: ["ignore", "ignore", openSync("/dev/full", "w")] });
   expect(await once(child, "exit")).toEqual([0, null]);
 });
+
+(existsSync("/dev/full") ? test : test.skip)(
+  "nor does a driver that prints to a full disk end the server",
+  async () => {
+    const directory = scratchDirectory();
+    // It asks for a graceful stop at its third listing, so any other end is the fault.
+    const source = `let listings = 0;
+      const list = async () => (console.log("listing"), ++listings === 3 && process.kill(process.pid), []);
+      export default { kind: "machines", open: () => ({ list, create() {}, delete() {} }) };`;
+    writeFileSync(join(directory, "driver.mjs"), source);
+    const args = [packagePath("dist/cli/main.js"), "serve", "--config", writeConfig(settings(), directory)];
+    const full = openSync("/dev/full", "w");
+    expect(await once(spawn(process.execPath, args, { stdio: ["ignore", full, full] }), "exit")).toEqual([0, null]);
+  },
+  120_000,
+);

@@ -1,6 +1,6 @@
 import type { Member } from "../../../state/group-record.js";
 import type { MatchedMember } from "../../match/match-group.js";
-import { answerOf, definiteFailureOf } from "../../model/attempts.js";
+import { answerOf, definiteFailureOf, lapseOf } from "../../model/attempts.js";
 import { awaitsStart, hasRun, isComing, isForeign } from "../../model/member.js";
 import { listedSince, type Observations } from "../../model/observations.js";
 import { legacyStampOf, stampOf } from "../../model/revision.js";
@@ -54,7 +54,8 @@ function withStart(member: Member, seen: Observations): Member {
   if (attempt?.result.status === "ok") {
     return withChanges(member, { accepted: true, machineId: member.machineId ?? answerOf(attempt)?.machineId });
   }
-  const failure = definiteFailureOf(attempt);
+  const lapse = lapseOf(attempt);
+  const failure = lapse === undefined ? definiteFailureOf(attempt) : { code: "rejected", message: lapse };
   if (!failure || hasRun(member) || isForeign(member)) return member;
   // A conflict outranks an earlier failure, because it forbids the delete.
   return member.failure && failure.code !== "conflict" ? member : withChanges(member, { failure });

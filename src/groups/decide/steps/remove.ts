@@ -78,10 +78,16 @@ export function withDepartures(
 }
 
 /** Whether its delete has succeeded, and a later listing bears that out. */
-export function isRemoved({ member, machine }: MatchedMember, group: MatchedGroup, seen: Observations): boolean {
+export function isRemoved(matched: MatchedMember, group: MatchedGroup, seen: Observations): boolean {
+  const { member, machine } = matched;
   const stop = seen.attempts.last("stop", member.name);
   if (stop?.result.status !== "ok" || (currentListing(seen)?.startedAt ?? 0) <= stop.endedAt) return false;
-  return rulesOf(group).isGone(machine);
+  return rulesOf(group).isGone(machine) && !mayRunUnseen(matched);
+}
+
+/** A driver that looks in the wrong place neither lists a machine nor deletes it, and says that all went well. */
+export function mayRunUnseen({ member, node }: MatchedMember): boolean {
+  return member.removal?.unlisted === true && isReady(node);
 }
 
 /** Whether it is a dead machine that is seen to be off, whose Node still holds pods or volumes back. */

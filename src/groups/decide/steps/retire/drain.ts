@@ -52,7 +52,7 @@ export function drainingTurn(current: Case, old: MatchedMember): Turn {
   if (!node)
     return {
       ...toStep(current, "deleting"),
-      changed: withRemoval(member, undefined, { askedAt: seen.now, undrained: true }),
+      changed: withRemoval(member, undefined, { askedAt: seen.now, undrained: true }, seen),
     };
 
   const look = lookOf(current);
@@ -161,7 +161,7 @@ export function destroy(current: Case, { member, node }: MatchedMember, drainedA
   // A Node that we have drained stays so through a new boot.
   return {
     ...toStep(current, "deleting"),
-    changed: withRemoval(member, node, { askedAt: drainedAt, bootId: undefined }),
+    changed: withRemoval(member, node, { askedAt: drainedAt, bootId: undefined }, current.seen),
   };
 }
 
