@@ -83,6 +83,17 @@ export async function join(rig) {
   ];
 }
 
+/** A start is followed by writes of history. */
+async function countsAtRest(cluster) {
+  const check = async () => {
+    const counts = await cluster.ask("counts");
+    await sleep(2000);
+    assert.deepEqual(await cluster.ask("counts"), counts);
+    return counts;
+  };
+  return eventually(check, { timeoutMs: 60_000 });
+}
+
 export async function changes(rig) {
   const size = { ...FULL_SIZE, pods: 0 };
   const rows = [];
@@ -91,10 +102,12 @@ export async function changes(rig) {
     const store = configMaps ? "ConfigMaps" : "files";
     const cluster = await rig.cluster(size, { createsHang: true });
     // Listings follow the clock. With none due, whatever is counted was caused by the loop.
-    const server = await rig.settled(cluster, { configMaps, driver: { pollInterval: "1h" } });
+    const options = { configMaps, driver: { pollInterval: "1h" } };
+    // The first start adopts the machines, and its Events would trickle out for some time.
+    await (await rig.settled(cluster, options)).stop();
+    const server = await rig.settled(cluster, options);
     const loop = rig.script(size);
-    await sleep(1000);
-    const before = await cluster.ask("counts");
+    const before = await countsAtRest(cluster);
     await rig.replay(loop, server);
     const after = await cluster.ask("counts");
     for (const key in caused) caused[key] += after[key] - before[key];
