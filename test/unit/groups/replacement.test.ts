@@ -327,8 +327,9 @@ describe("beside the autoscaler, a replacement", () => {
 
 test("a rollout costs calls and stored bytes in proportion to the group", async () => {
   const costOf = async (size: number) => {
-    const fleet = await startFleet("machines", size);
-    fleet.cluster.pods.workloads.get("web")!.maxUnavailable = undefined;
+    // With no pods, since the lab's scheduler is slow. The benchmark rolls a group that has them.
+    const fleet = await new Fleet("machines", size).start();
+    await fleet.run(20 * SECOND);
     const count = () => [fleet.cloud.calls.length, fleet.cluster.writes + fleet.cluster.reads, fleet.savedBytes];
     const before = count();
     await rollOut(fleet, "v2", replacing({ maxSurge: { percent: 25 } }));

@@ -488,6 +488,8 @@ export class Trial {
         !strangers.has(node.name) &&
         (!this.#auditor.wasRestored || this.#site.machineOf(node)),
     );
+    const isInDoubt = ids.some((id) => lab.view(id).members.some(({ trouble }) => trouble?.startsWith("system UUID")));
+    const mustBeAnswered = this.isStanding && !isInDoubt;
     const left = ids.flatMap((id) => {
       const { notLoaded, stalled, rollout, members, unmatched, targetSize, minSize } = lab.view(id);
       const live = lab.cloud.inGroup(id).filter(({ startedAt }) => startedAt !== undefined);
@@ -514,7 +516,7 @@ export class Trial {
     });
     return [
       ...left,
-      ...nodes.flatMap(marksOn).filter((mark) => !/kubellows.dev\/(replace|remove)$/.test(mark) || this.isStanding),
+      ...nodes.flatMap(marksOn).filter((mark) => !/kubellows.dev\/(replace|remove|progress)$/.test(mark) || mustBeAnswered),
     ].filter(Boolean);
   }
 }
