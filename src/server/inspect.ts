@@ -16,7 +16,6 @@ import { formatDuration } from "../support/duration.js";
 import { createLogger } from "../support/log.js";
 import { Redactor } from "../support/redactor.js";
 import { messageOf, plainText } from "../support/text.js";
-import { podClient } from "../workloads/drain/pod-client.js";
 import { AbandonedSearch } from "./abandoned/abandoned-search.js";
 import { DriverSet } from "./driver-set.js";
 import { openStorage } from "./storage.js";
@@ -55,7 +54,6 @@ export async function inspect(config: Config, client: KubeClient | undefined, li
     redactor,
     prepare: async ({ name }) => ({ log, directory: await storage.directoryOf(name) }),
   });
-  const pods = client && config.kubernetes?.watchPods ? podClient(client, clock) : undefined;
   const snapshot = cluster && snapshotOf(cluster.nodes, Math.min(limitMs, NODES_WAIT_MS));
   const limit = startDeadline(clock, limitMs, { message: `list did not finish within ${formatDuration(limitMs)}` });
   setMaxListeners(0, limit.signal);

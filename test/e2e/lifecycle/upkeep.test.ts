@@ -58,9 +58,19 @@ jest.setTimeout(300_000);
     const [metadata, accessModes] = [{ name: "disk" }, ["ReadWriteOnce"]];
     const matchExpressions = [{ key: "kubernetes.io/hostname", operator: "In", values: [name] }];
     const nodeAffinity = { required: { nodeSelectorTerms: [{ matchExpressions }] } };
-    const create = (path: string, spec: object) => cluster.plane.client.request({ method: "POST", path: `/api/v1/${path}`, body: { metadata, spec } });
-    await create("persistentvolumes", { accessModes, capacity: { storage: 1 }, local: { path: "/data" }, nodeAffinity });
-    await create("namespaces/default/persistentvolumeclaims", { accessModes, volumeName: "disk", resources: { requests: { storage: 1 } } });
+    const create = (path: string, spec: object) =>
+      cluster.plane.client.request({ method: "POST", path: `/api/v1/${path}`, body: { metadata, spec } });
+    await create("persistentvolumes", {
+      accessModes,
+      capacity: { storage: 1 },
+      local: { path: "/data" },
+      nodeAffinity,
+    });
+    await create("namespaces/default/persistentvolumeclaims", {
+      accessModes,
+      volumeName: "disk",
+      resources: { requests: { storage: 1 } },
+    });
     await fleet.shop().deploy(1, { volumes: [{ name: "data", persistentVolumeClaim: { claimName: "disk" } }] });
     await cluster.objects.readyPods(1);
 

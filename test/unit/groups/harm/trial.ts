@@ -516,7 +516,9 @@ export class Trial {
     });
     return [
       ...left,
-      ...nodes.flatMap(marksOn).filter((mark) => !/kubellows.dev\/(replace|remove|progress)$/.test(mark) || mustBeAnswered),
+      ...nodes
+        .flatMap(marksOn)
+        .filter((mark) => !/kubellows.dev\/(replace|remove|progress)$/.test(mark) || mustBeAnswered),
     ].filter(Boolean);
   }
 }
