@@ -25,17 +25,13 @@ import { Refusal } from "./refusal.js";
 import { Executor, type Batch } from "./runtime/executor.js";
 import { logEvent } from "./runtime/log-events.js";
 import { PassTimer } from "./runtime/pass-timer.js";
-import type { Setup } from "./runtime/perform.js";
 import { Poller } from "./runtime/poller.js";
+import { differs, type Setup } from "./runtime/setup.js";
 import { StoredRecord } from "./runtime/stored-record.js";
 import type { ChangeContext, GroupView } from "./types.js";
 
 // A burst of events shares one pass.
 const PASS_DELAY_MS = 20;
-// A pass costs in proportion to the group, so a large one that stays busy has them further apart. After a lull a few
-// may follow each other, which is enough to see one member in without a wait.
-const PASS_GAP_MS_PER_MEMBER = 0.04;
-const PASSES_AFTER_A_LULL = 6;
 const RETRY_MS = 1000;
 const UNUSABLE_STATE_RETRY_MS = 15_000;
 
@@ -56,7 +52,7 @@ export class Group {
   #absences: ReadonlyMap<string, Absence> = new Map();
   #refill: RefillBackoff = { failures: 0, notBefore: 0 };
   #loadedAt = 0;
-  #nextPassAt = -Infinity;
+  #wasReconfigured = false;
   #resizeAskedAt = 0;
   #saveError?: string;
   #stuckCall?: string;
@@ -102,6 +98,7 @@ export class Group {
   /** Starts the group, or carries on under a new configuration. */
   run(setup: Setup): void {
     if (!isSameBackend(setup.driver.config.identity, this.#setup.driver.config.identity)) this.#poller.forget();
+    this.#wasReconfigured ||= differs(setup, this.#setup);
     this.#setup = setup;
     this.#active = true;
     if (this.#stored.record) this.#poller.start();
@@ -167,13 +164,7 @@ export class Group {
   }
 
   #wakeAt(at: number | undefined): void {
-    if (this.#active && at !== undefined) this.#timer.wakeAt(Math.max(at, this.#nextPassAt));
-  }
-
-  #countPass({ members, tombstones }: GroupRecord, startedAt: number): void {
-    const gapMs = Math.floor((members.length + tombstones.length / 4) * PASS_GAP_MS_PER_MEMBER);
-    const tookMs = this.host.clock.now() - startedAt;
-    this.#nextPassAt = Math.max(this.#nextPassAt, startedAt - gapMs * PASSES_AFTER_A_LULL) + gapMs + tookMs;
+    if (this.#active && at !== undefined) this.#timer.wakeAt(at);
   }
 
   #observe(): Observations {
@@ -188,6 +179,7 @@ export class Group {
       config,
       driver: { identity: driver.config.identity, listLagMs: driver.config.listLagMs, canRestart: driver.canRestart },
       driverNames,
+      wasReconfigured: this.#wasReconfigured,
       loadedAt: this.#loadedAt,
       listing: this.#poller.listing,
       listingFault: this.#poller.fault,
@@ -264,6 +256,7 @@ export class Group {
       }
     }
     const { learnt, intended } = nextRecord(found, seen);
+    this.#wasReconfigured = false;
     const intends = intended.group.record !== learnt.group.record;
     // Planned before the save, so that it fits the observations. Whatever comes in meanwhile has its own pass.
     const batch = this.#prepare(found, intended, seen);
@@ -272,7 +265,7 @@ export class Group {
     this.#stored.note(learnt.group.record);
     const mustSave = intends || (this.#stored.saveAt ?? Infinity) <= seen.now;
     const error = mustSave ? await this.#trySave(intended.group.record) : undefined;
-    this.#countPass(intended.group.record, seen.now);
+    this.#timer.countPass(intended.group.record, seen.now);
     if (error === undefined) this.#takeUp(found, intended, batch, seen);
     else if (!this.#stored.isStored) throw new Error(error);
     // What was saved earlier still goes ahead. The plan is made afresh, because calls may have ended meanwhile.

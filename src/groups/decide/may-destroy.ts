@@ -1,47 +1,20 @@
-import type { BoundPod, NodeRecord } from "../../cluster/types.js";
-import type { Machine } from "../../drivers/contract.js";
 import type { NodeRef } from "../../state/group-record.js";
 import { DRAINING_TAINT, OUT_OF_SERVICE_TAINT } from "../../support/node-marks.js";
 import { findNode } from "../match/find-node.js";
-import {
-  machineAmong,
-  memberNamed,
-  searchIn,
-  tombstoneNamed,
-  type MatchedGroup,
-  type MatchedMember,
-} from "../match/match-group.js";
+import { searchIn, tombstoneNamed, type MatchedGroup, type MatchedMember } from "../match/match-group.js";
 import type { Action } from "../model/actions.js";
-import { definiteFailureOf, type Withheld } from "../model/attempts.js";
-import { isForeign, isLeaving } from "../model/member.js";
-import { hasDrainTaint, hasOperatorsCordon, hasTaint, isHeld, isReady } from "../model/node.js";
-import {
-  currentListing,
-  isLongAbsent,
-  listedSince,
-  nodesAreFresh,
-  nodesMayReturn,
-  type Observations,
-} from "../model/observations.js";
+import { lapse, wait, type Withheld } from "../model/attempts.js";
+import { hasOperatorsCordon, hasTaint, isHeld } from "../model/node.js";
+import { currentListing, nodesAreFresh, nodesMayReturn, type Observations } from "../model/observations.js";
 import { retirementOf } from "../model/retirement.js";
 import { rulesOf } from "./kinds/index.js";
-import { lateMachineOf, leftoverNodeOf } from "./steps/clean-up.js";
+import { leftoverNodeOf } from "./steps/clean-up.js";
 import { obstacleTo } from "./steps/retire/advance.js";
 import { reasonToCallOff } from "./steps/retire/due.js";
 import { isUnwell, obstacleToRepair } from "./steps/retire/health.js";
 import { unreadinessOf } from "./steps/retire/successor.js";
-
-// The autoscaler has just drained the Node through the API server, so for a moment its word is enough.
-const WORD_IS_ENOUGH_MS = 10_000;
-// A saved removal that is older than this may come from a backup, whose time says nothing of today's pods.
-const SAVED_REMOVAL_IS_RECENT_MS = 10 * 60_000;
-
-/** What the API server said of a Node's pods just now. With no `pods` and no `error`, kubellows may not list them. */
-export interface PodLook {
-  readonly nodeName: string;
-  readonly pods?: readonly BoundPod[];
-  readonly error?: string;
-}
+import { liveMember, type PodLook } from "./gate/evidence.js";
+import { judgeStop, judgeSweep } from "./gate/judge-removal.js";
 
 /**
  * The gate. Every call passes it just before it goes out. It gives undefined to let the call go, and otherwise says why it
@@ -104,40 +77,8 @@ export function mayDestroy(
   }
 }
 
-/** The Node whose pods `mayDestroy` must be shown for that action. */
-export function nodeToLookAt(action: Action, group: MatchedGroup, seen: Observations): string | undefined {
-  if (action.operation === "sweep") return nodeOfLateMachine(action.subject, group, seen)?.name;
-  const matched = action.operation === "stop" ? liveMember(action.subject, group, seen) : undefined;
-  return (
-    matched &&
-    (matched.candidate?.name ?? (nodesAreFresh(seen) ? awaitedNodeOf(matched, seen) : matched.member.node?.name))
-  );
-}
-
-/** A watch that has just gone silent still passes for fresh, so "it has no Node" is put to the API server too. */
-function awaitedNodeOf({ member, machine }: MatchedMember, seen: Observations): string | undefined {
-  if (member.node || (machine?.state !== "running" && machine?.state !== "unknown")) return undefined;
-  const name = machine.nodeName ?? machine.name;
-  return seen.nodes?.byName(name) ? undefined : name;
-}
-
-const wait = (message: string): Withheld => ({ status: "withheld", lapsed: false, message });
-const lapse = (message: string): Withheld => ({ status: "withheld", lapsed: true, message });
 const waitIf = (obstacle: string | undefined): Withheld | undefined =>
   obstacle === undefined ? undefined : wait(obstacle);
-
-/** The member with the machine and the Node that it has now, which may be news since the last pass. */
-function liveMember(name: string, group: MatchedGroup, seen: Observations): MatchedMember | undefined {
-  const matched = memberNamed(group, name);
-  const machineName = matched?.member.machineName;
-  if (!matched || machineName === undefined || isForeign(matched.member)) return undefined;
-  const { member, contested } = matched;
-  const rules = rulesOf(group);
-  const machine = machineAmong(seen.listing?.byName.get(machineName), member);
-  const candidate = findNode(machineName, machine, member, searchIn(group, rules, seen));
-  const isOwn = candidate && contested === undefined && rules.ownsNode(member, candidate, machine);
-  return { ...matched, machine, candidate, node: isOwn ? candidate : undefined };
-}
 
 /** A power-on can wait long, and someone may have their hands in the host by then. */
 function judgePowerOn(matched: MatchedMember | undefined, seen: Observations): Withheld | undefined {
@@ -145,111 +86,6 @@ function judgePowerOn(matched: MatchedMember | undefined, seen: Observations): W
   const node = matched?.candidate;
   if (isHeld(node)) return lapse("its host was held before it could be switched on");
   return node && hasOperatorsCordon(node) ? lapse("its host was cordoned before it could be switched on") : undefined;
-}
-
-function judgeStop(
-  matched: MatchedMember | undefined,
-  group: MatchedGroup,
-  seen: Observations,
-  look: PodLook | undefined,
-): Withheld | undefined {
-  if (!matched || !isLeaving(matched.member)) return wait("nobody has asked for it");
-  const { member, machine, node } = matched;
-  if (machine?.disabled) return wait("its driver has released it");
-  const isOff = machine?.state === "stopped" || machine?.state === "stopping";
-  if (isOff && !isReady(node)) {
-    return listedSince(seen, member.removal?.askedAt ?? seen.loadedAt)
-      ? undefined
-      : wait("it has not been listed since");
-  }
-
-  const { askedAt = -Infinity, undrained, bootId, tainted } = member.removal ?? {};
-  const isSaved = askedAt < seen.loadedAt;
-  const isOld = isSaved && askedAt < seen.loadedAt - SAVED_REMOVAL_IS_RECENT_MS;
-  const isFresh = nodesAreFresh(seen);
-  const retirement = retirementOf(group.record, member.name);
-  if (retirement?.step === "deleting" && !isOff) {
-    if (nodesMayReturn(seen)) return wait("the Node watch is not fresh");
-    const callOff = node && reasonToCallOff(retirement, matched, group, seen);
-    if (callOff !== undefined) return lapse(callOff);
-    const obstacle = obstacleTo({ retirement, group, seen });
-    if (obstacle !== undefined) return wait(obstacle);
-  }
-  if (undrained && matched.contested !== undefined && !matched.candidate) return lapse("it may have a Node after all");
-  // A host that has not come up is not taken back, or the autoscaler would delete it again in every loop.
-  if (!node && isHeld(matched.candidate)) return wait("its Node is held");
-  if (isFresh && node) {
-    if (isHeld(node)) return lapse("its Node is held");
-    if (undrained && isReady(node)) return lapse("its Node has become Ready since");
-    if (bootId !== undefined && node.bootId !== "" && node.bootId !== bootId && isReady(node))
-      return lapse("it has booted again since");
-    if (tainted && !hasDrainTaint(node) && isReady(node)) return lapse("its Node has been returned to service since");
-  }
-  const pods = podsIn(look, nodeToLookAt({ operation: "stop", subject: member.name, machine: member }, group, seen));
-  // The pods of a host's last boot are bound to its Node until that is Ready again.
-  const isOwn = node !== undefined || matched.contested !== undefined || !isFresh;
-  // Only the drain of a dead Node leaves pods behind, and they are at work again if it has come back.
-  const mustBeEmpty = undrained || isOld || (retirement?.step === "deleting" && isReady(node));
-  const countsFrom = !isOwn ? member.requestedAt : mustBeEmpty ? -Infinity : askedAt;
-  const pod = pods?.find(({ boundAt }) => boundAt >= countsFrom);
-  if (pod) return lapse(`the pod ${pod.namespace}/${pod.name} is on its Node, and no drain has dealt with it`);
-
-  const isBlind = look?.error !== undefined || (!pods && nodesMayReturn(seen));
-  const isJustDrained = !undrained && !isSaved && seen.now < askedAt + WORD_IS_ENOUGH_MS;
-  if (!pods && !isBlind && isOld && machine?.state === "running") {
-    // With no pods to go by, only a machine that can have had no other life since is taken at the record's word.
-    const isInService = node ? isReady(node) && !hasDrainTaint(node) : !isFresh;
-    if (isInService && !rulesOf(group).nodeEndsWithMember)
-      return lapse("it was asked for long ago, and the host is on");
-  }
-  if (isJustDrained || !seen.nodes) return undefined;
-  const mayHaveRun = member.machineState !== undefined || !definiteFailureOf(seen.attempts.last("start", member.name));
-  if (isBlind && (member.node || mayHaveRun))
-    return wait(`its Node and pods cannot be seen${look?.error ? `: ${look.error}` : ""}`);
-  // A listing may be all that links a machine to its Node.
-  const isLinked = matched.candidate !== undefined || member.node !== undefined;
-  const name = member.machineName ?? "";
-  const stop = seen.attempts.last("stop", member.name);
-  const wasSent = stop !== undefined && (stop.result.status === "ok" || stop.failures > 0);
-  if (!isLinked && !wasSent && seen.absences.has(name) && !isLongAbsent(name, seen))
-    return wait("its machine has only just left the listing");
-  const isListedAfter = (currentListing(seen)?.startedAt ?? -Infinity) > askedAt;
-  const wouldShow =
-    machine !== undefined || listedSince(seen, seen.attempts.last("start", member.name)?.endedAt ?? seen.loadedAt - 1);
-  return isLinked || !mayHaveRun || (isListedAfter && wouldShow) ? undefined : wait("it has not been listed since");
-}
-
-/** The pods that a drain would move. Undefined if that Node was not looked at. */
-function podsIn(look: PodLook | undefined, nodeName: string | undefined): BoundPod[] | undefined {
-  return look?.nodeName === nodeName
-    ? look?.pods?.filter(({ staysOnNode, terminating }) => !staysOnNode && !terminating)
-    : undefined;
-}
-
-function lateMachine(subject: string, group: MatchedGroup, seen: Observations): Machine | undefined {
-  const tombstone = tombstoneNamed(group, subject);
-  return tombstone && lateMachineOf(tombstone, group, seen);
-}
-
-function nodeOfLateMachine(subject: string, group: MatchedGroup, seen: Observations): NodeRecord | undefined {
-  const machine = lateMachine(subject, group, seen);
-  return machine && findNode(machine.name, machine, undefined, searchIn(group, rulesOf(group), seen));
-}
-
-function judgeSweep(
-  subject: string,
-  group: MatchedGroup,
-  seen: Observations,
-  look: PodLook | undefined,
-): Withheld | undefined {
-  if (!currentListing(seen) || !lateMachine(subject, group, seen))
-    return wait("it is not known to be the late result of our own call");
-  if (nodesMayReturn(seen) || look?.error !== undefined) return wait("its Node and pods cannot be seen");
-  const node = nodeOfLateMachine(subject, group, seen);
-  const pods = podsIn(look, node?.name);
-  // Nobody else makes a machine of that name, but anyone may switch a host on.
-  const isSurelyIdle = pods?.length === 0 && rulesOf(group).nodeEndsWithMember;
-  return isHeld(node) || pods?.length || (isReady(node) && !isSurelyIdle) ? lapse("it has gone to work") : undefined;
 }
 
 function obstacleToRestart(

@@ -83,7 +83,10 @@ function withLastFailure(stepped: Stepped, before: GroupRecord, seen: Observatio
   const failure = changes.findLast(({ before, after }) => after?.failure && !before?.failure)?.after?.failure;
   if (!failure && !record.lastFailure) return stepped;
   const setup = `${stampOf(seen.config)} ${seen.driver.identity.digest}`;
-  const isOver = record.lastFailure?.setup !== setup || cameUp(changes, seen).some(({ adopted }) => !adopted);
+  const isOver =
+    seen.wasReconfigured ||
+    record.lastFailure?.setup !== setup ||
+    cameUp(changes, seen).some(({ adopted }) => !adopted);
   const next = withChanges(record, {
     lastFailure: failure ? { ...failure, setup } : isOver ? undefined : record.lastFailure,
   });

@@ -8,6 +8,9 @@ export interface Withheld {
   readonly message: string;
 }
 
+export const wait = (message: string): Withheld => ({ status: "withheld", lapsed: false, message });
+export const lapse = (message: string): Withheld => ({ status: "withheld", lapsed: true, message });
+
 export type Outcome = { readonly status: "ok"; readonly value?: Answer } | CallFailure | Withheld;
 
 /** How the latest call of one operation for one subject ended. */

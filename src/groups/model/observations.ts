@@ -25,6 +25,8 @@ export interface Observations {
   readonly driver: { readonly identity: DriverIdentity; readonly listLagMs: number; readonly canRestart: boolean };
   /** Of all the drivers in the configuration. */
   readonly driverNames: readonly string[];
+  /** Whether a reload has changed the group or its driver since the last pass. */
+  readonly wasReconfigured?: boolean;
   /** When this process took the group over. Any call from before then has an unknown outcome. */
   readonly loadedAt: number;
   /** The last listing that succeeded. */

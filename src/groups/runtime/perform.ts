@@ -1,21 +1,12 @@
 import type { ClusterLink, PodClient } from "../../cluster/types.js";
-import type { GroupConfig } from "../../config/types.js";
-import type { DriverGroup } from "../../drivers/contract.js";
-import type { Call, CallResult, GuardedDriver } from "../../drivers/runtime/guarded-driver.js";
+import type { Call, CallResult } from "../../drivers/runtime/guarded-driver.js";
 import type { Redactor } from "../../support/redactor.js";
 import { messageOf, plainText } from "../../support/text.js";
 import type { Action, Answer } from "../model/actions.js";
+import type { Setup } from "./setup.js";
 
 type Result = CallResult<Answer | undefined>;
 type ActionOf<Operation> = Action & { readonly operation: Operation };
-
-/** A group's configuration with the driver that goes with it. A reload replaces it whole. */
-export interface Setup {
-  readonly config: GroupConfig;
-  readonly driver: GuardedDriver;
-  readonly driverGroup: DriverGroup;
-  readonly driverNames: readonly string[];
-}
 
 export interface Performer extends Setup {
   readonly cluster?: ClusterLink;

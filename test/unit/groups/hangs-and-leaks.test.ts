@@ -183,6 +183,19 @@ test("a pool with fewer usable hosts than minSize reports a minimum no larger th
   expect(lab.view()).toMatchObject({ minSize: 1, maxSize: 1, growthObstacle: { reason: "NoHosts" } });
 });
 
+test("the last failure is forgotten when a reload changes the group, and not when it changes nothing", async () => {
+  const lab = await startLab();
+  lab.cloud.quota = 0;
+  await lab.delete(drained((await lab.grow(1))[0]));
+  const codes = [];
+  for (const group of [{}, { maxSize: 11 }]) {
+    lab.configure([group]);
+    await lab.pass(SECOND);
+    codes.push(lab.view().lastFailure?.code);
+  }
+  expect(codes).toEqual(["out-of-capacity", undefined]);
+});
+
 test("the last failure outlasts its member and a restart, until a machine comes up", async () => {
   const lab = await startLab();
   lab.cloud.quota = 0;

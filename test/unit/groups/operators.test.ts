@@ -86,6 +86,16 @@ test("a halt answers the request, and asking again lifts it", async () => {
   await fleet.until(() => !fleet.cloud.live().includes(name), 2 * MINUTE);
 });
 
+test("a halt ends with the group's last member", async () => {
+  const fleet = await startFleet("machines", 1);
+  fleet.set({ ...image("crashes"), replace: replacing(), minSize: 0 });
+  await fleet.run(5 * MINUTE);
+  expect(fleet.view().rollout?.reason).toBe("Halted");
+  await fleet.delete(drained(fleet.members[0]));
+  await fleet.run(MINUTE);
+  expect(fleet.view().rollout).toBeUndefined();
+});
+
 describe("a hold", () => {
   test("stops replacement, repair and scale-down, and its release takes away only our own annotation", async () => {
     const fleet = await startFleet("machines", 2, { repair: repairing() });

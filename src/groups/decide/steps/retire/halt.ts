@@ -13,13 +13,15 @@ import type { Turn } from "./turn.js";
 const FAILURES_TO_HALT = 3;
 const BACKEND_FULL_MS = 10 * 60_000;
 
-/** Lifts a halt once the revision has changed or an operator has asked again. */
+/** Lifts a halt once the revision has changed or an operator has asked again, or no member is left. */
 export const resume: Step = {
   update(group, seen) {
     const { rollout } = group.record;
     const isAskedAgain = (): boolean =>
       nodesAreFresh(seen) && group.members.some((matched) => openRequestOf(matched) === "replace");
-    const resumes = rollout?.halted && (rollout.halted.stamp !== stampOf(seen.config) || isAskedAgain());
+    const resumes =
+      rollout?.halted &&
+      (rollout.halted.stamp !== stampOf(seen.config) || group.members.length === 0 || isAskedAgain());
     const record = mapMembers(group, ({ member, node }) => {
       const isTakenOff = member.requestAnswered && node && requestOn(node) !== "replace";
       const isOver = member.postponed && member.postponed.until + BACKEND_FULL_MS < seen.now;

@@ -1,0 +1,110 @@
+import type { MatchedGroup, MatchedMember } from "../../match/match-group.js";
+import { definiteFailureOf, lapse, wait, type Withheld } from "../../model/attempts.js";
+import { isLeaving } from "../../model/member.js";
+import { hasDrainTaint, isHeld, isReady } from "../../model/node.js";
+import {
+  currentListing,
+  isLongAbsent,
+  listedSince,
+  nodesAreFresh,
+  nodesMayReturn,
+  type Observations,
+} from "../../model/observations.js";
+import { retirementOf } from "../../model/retirement.js";
+import { rulesOf } from "../kinds/index.js";
+import { obstacleTo } from "../steps/retire/advance.js";
+import { reasonToCallOff } from "../steps/retire/due.js";
+import { lateMachine, nodeOfLateMachine, nodeToLookAt, podsIn, type PodLook } from "./evidence.js";
+
+// The autoscaler has just drained the Node through the API server, so for a moment its word is enough.
+const WORD_IS_ENOUGH_MS = 10_000;
+// A saved removal that is older than this may come from a backup, whose time says nothing of today's pods.
+const SAVED_REMOVAL_IS_RECENT_MS = 10 * 60_000;
+
+export function judgeStop(
+  matched: MatchedMember | undefined,
+  group: MatchedGroup,
+  seen: Observations,
+  look: PodLook | undefined,
+): Withheld | undefined {
+  if (!matched || !isLeaving(matched.member)) return wait("nobody has asked for it");
+  const { member, machine, node } = matched;
+  if (machine?.disabled) return wait("its driver has released it");
+  const isOff = machine?.state === "stopped" || machine?.state === "stopping";
+  if (isOff && !isReady(node)) {
+    return listedSince(seen, member.removal?.askedAt ?? seen.loadedAt)
+      ? undefined
+      : wait("it has not been listed since");
+  }
+
+  const { askedAt = -Infinity, undrained, bootId, tainted } = member.removal ?? {};
+  const isSaved = askedAt < seen.loadedAt;
+  const isOld = isSaved && askedAt < seen.loadedAt - SAVED_REMOVAL_IS_RECENT_MS;
+  const isFresh = nodesAreFresh(seen);
+  const retirement = retirementOf(group.record, member.name);
+  if (retirement?.step === "deleting" && !isOff) {
+    if (nodesMayReturn(seen)) return wait("the Node watch is not fresh");
+    const callOff = node && reasonToCallOff(retirement, matched, group, seen);
+    if (callOff !== undefined) return lapse(callOff);
+    const obstacle = obstacleTo({ retirement, group, seen });
+    if (obstacle !== undefined) return wait(obstacle);
+  }
+  if (undrained && matched.contested !== undefined && !matched.candidate) return lapse("it may have a Node after all");
+  // A host that has not come up is not taken back, or the autoscaler would delete it again in every loop.
+  if (!node && isHeld(matched.candidate)) return wait("its Node is held");
+  if (isFresh && node) {
+    if (isHeld(node)) return lapse("its Node is held");
+    if (undrained && isReady(node)) return lapse("its Node has become Ready since");
+    if (bootId !== undefined && node.bootId !== "" && node.bootId !== bootId && isReady(node))
+      return lapse("it has booted again since");
+    if (tainted && !hasDrainTaint(node) && isReady(node)) return lapse("its Node has been returned to service since");
+  }
+  const pods = podsIn(look, nodeToLookAt({ operation: "stop", subject: member.name, machine: member }, group, seen));
+  // The pods of a host's last boot are bound to its Node until that is Ready again.
+  const isOwn = node !== undefined || matched.contested !== undefined || !isFresh;
+  // Only the drain of a dead Node leaves pods behind, and they are at work again if it has come back.
+  const mustBeEmpty = undrained || isOld || (retirement?.step === "deleting" && isReady(node));
+  const countsFrom = !isOwn ? member.requestedAt : mustBeEmpty ? -Infinity : askedAt;
+  const pod = pods?.find(({ boundAt }) => boundAt >= countsFrom);
+  if (pod) return lapse(`the pod ${pod.namespace}/${pod.name} is on its Node, and no drain has dealt with it`);
+
+  const isBlind = look?.error !== undefined || (!pods && nodesMayReturn(seen));
+  const isJustDrained = !undrained && !isSaved && seen.now < askedAt + WORD_IS_ENOUGH_MS;
+  if (!pods && !isBlind && isOld && machine?.state === "running") {
+    // With no pods to go by, only a machine that can have had no other life since is taken at the record's word.
+    const isInService = node ? isReady(node) && !hasDrainTaint(node) : !isFresh;
+    if (isInService && !rulesOf(group).nodeEndsWithMember)
+      return lapse("it was asked for long ago, and the host is on");
+  }
+  if (isJustDrained || !seen.nodes) return undefined;
+  const mayHaveRun = member.machineState !== undefined || !definiteFailureOf(seen.attempts.last("start", member.name));
+  if (isBlind && (member.node || mayHaveRun))
+    return wait(`its Node and pods cannot be seen${look?.error ? `: ${look.error}` : ""}`);
+  // A listing may be all that links a machine to its Node.
+  const isLinked = matched.candidate !== undefined || member.node !== undefined;
+  const name = member.machineName ?? "";
+  const stop = seen.attempts.last("stop", member.name);
+  const wasSent = stop !== undefined && (stop.result.status === "ok" || stop.failures > 0);
+  if (!isLinked && !wasSent && seen.absences.has(name) && !isLongAbsent(name, seen))
+    return wait("its machine has only just left the listing");
+  const isListedAfter = (currentListing(seen)?.startedAt ?? -Infinity) > askedAt;
+  const wouldShow =
+    machine !== undefined || listedSince(seen, seen.attempts.last("start", member.name)?.endedAt ?? seen.loadedAt - 1);
+  return isLinked || !mayHaveRun || (isListedAfter && wouldShow) ? undefined : wait("it has not been listed since");
+}
+
+export function judgeSweep(
+  subject: string,
+  group: MatchedGroup,
+  seen: Observations,
+  look: PodLook | undefined,
+): Withheld | undefined {
+  if (!currentListing(seen) || !lateMachine(subject, group, seen))
+    return wait("it is not known to be the late result of our own call");
+  if (nodesMayReturn(seen) || look?.error !== undefined) return wait("its Node and pods cannot be seen");
+  const node = nodeOfLateMachine(subject, group, seen);
+  const pods = podsIn(look, node?.name);
+  // Nobody else makes a machine of that name, but anyone may switch a host on.
+  const isSurelyIdle = pods?.length === 0 && rulesOf(group).nodeEndsWithMember;
+  return isHeld(node) || pods?.length || (isReady(node) && !isSurelyIdle) ? lapse("it has gone to work") : undefined;
+}
