@@ -70,15 +70,22 @@ function printTable(rows) {
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(1));
 const rig = await openRig({ nodeOptions: options.nodeOption });
 const rows = [];
+const failed = [];
 for (const name of command.args.length > 0 ? command.args : usual) {
   console.log(name);
   const startedAt = performance.now();
   const minutes = PATIENCE_MINUTES + (name === "churn" ? options.minutes : options.rounds);
   const watchdog = setTimeout(() => command.error(`error: ${name} took over ${minutes} minutes`), minutes * 60_000);
-  rows.push(...(await SCENARIOS[name](rig, options)));
+  try {
+    rows.push(...(await SCENARIOS[name](rig, options)));
+  } catch (error) {
+    console.error(error);
+    failed.push(name);
+  }
   await stopAll();
   clearTimeout(watchdog);
   console.log(`  took ${((performance.now() - startedAt) / 1000).toFixed(0)} s`);
 }
 printTable(rows);
-process.exit(rows.some(({ value, must }) => must !== undefined && !(value <= must)) ? 1 : 0);
+if (failed.length > 0) console.log(`\nThese scenarios failed: ${failed.join(", ")}`);
+process.exit(failed.length > 0 || rows.some(({ value, must }) => must !== undefined && !(value <= must)) ? 1 : 0);

@@ -15,7 +15,6 @@ import { groupIdOf } from "./stand-in/nodes.js";
 
 export const FULL_SIZE = { nodes: 5000, groups: 100, pods: 150_000 };
 export const POD_EVENT_RATE = 500;
-const WARM_UP_CALLS = 6000;
 
 /** All that keeps a fleet is switched on, though nothing falls due by itself. History and cost are always on. */
 const UPKEEP = {
@@ -159,20 +158,13 @@ export async function openRig({ nodeOptions }) {
 
   const connect = async (loop, server) => (await client(loop, { tls: server.clientTls }))(server);
 
-  /** Gets every kind of call compiled, with a sample of the loop. */
-  async function warmUp(size, server) {
-    const sample = loopOf(size).filter((_, i) => i % 5 === 0);
-    const { call, close } = await connect(script(size, sample), server);
-    await call(WARM_UP_CALLS).finally(close);
-  }
-
   /** One whole script, on a connection of its own. */
   async function replay(loop, server) {
     const { call, close } = await connect(loop, server);
     return call(loop.calls.length).finally(close);
   }
 
-  return { newDirectory, nodeOptions, baseline, cluster, kubellows, settled, script, client, connect, replay, warmUp };
+  return { newDirectory, nodeOptions, baseline, cluster, kubellows, settled, script, client, connect, replay };
 }
 
 function kubeconfigOf(address, ca) {

@@ -9,14 +9,16 @@ const NO_PODS = { ...FULL_SIZE, pods: 0 };
 const CALLS_A_LOOP = loopOf(NO_PODS).length;
 // Work follows an event by a moment. It must have begun before a busy turn, and ended before a quiet one.
 const RAMP_MS = 400;
+// Events gather for a while before they are read, which on a fast machine is longer than a turn.
+const SHORTEST_TURN_MS = 300;
 
 /** The servers, warmed up, as contenders for `interleave`. */
 async function contendersOf(rig, size, servers) {
   const loop = rig.script(size);
   const contenders = {};
   for (const [name, server] of Object.entries(servers)) {
-    await rig.warmUp(size, server);
     contenders[name] = (await rig.connect(loop, server)).call;
+    await contenders[name](CALLS_A_LOOP);
   }
   return contenders;
 }
@@ -55,12 +57,10 @@ export async function podEvents(rig, { rounds }) {
     await sleep(RAMP_MS);
     const before = await cluster.ask("counts");
     const group = keptUp.length % FULL_SIZE.groups;
-    // A watch that put its work off would look cheap, so a pod fails halfway and must show by the end.
-    const first = await quiet(count >> 1);
+    // A watch that put its work off would look cheap, so a pod fails as the turn begins and must show by its end.
     const workload = await cluster.ask("failPod", groupIdOf(group));
-    const result = await quiet(count - first.calls);
+    const [result] = await Promise.all([quiet(count), sleep(SHORTEST_TURN_MS)]);
     keptUp.push((await server.client.nodeGroups())[group].debug.includes(workload));
-    for (const key of ["calls", "seconds", "cpuSeconds"]) result[key] += first[key];
     const events = (await cluster.ask("counts")).podEvents - before.podEvents;
     assert(events >= 0.9 * POD_EVENT_RATE * result.seconds, "the stand-in fell behind");
     await cluster.ask("setPodEventRate", 0);

@@ -140,8 +140,9 @@ export async function oneGroup(rig) {
   const cluster = await rig.cluster(size);
   const server = await rig.settled(cluster);
   await cluster.ask("setPodEventRate", POD_EVENT_RATE);
-  await rig.warmUp(size, server);
-  const steady = await rig.replay(rig.script(size), server);
+  const loop = rig.script(size);
+  await rig.replay(loop, server);
+  const steady = await rig.replay(loop, server);
 
   async function grow() {
     await server.client.increaseSize(id, 100);
