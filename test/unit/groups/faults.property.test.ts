@@ -4,6 +4,7 @@ import type { DriverKind } from "../../../src/drivers/contract.js";
 import { DriverError } from "../../../src/drivers/driver-error.js";
 import type { MemberView } from "../../../src/groups/types.js";
 import { sleep } from "../../../src/support/clock.js";
+import { step } from "./harm/script.js";
 import { drained, fake, Lab, MINUTE, never, SECOND } from "./lab/lab.js";
 
 const SEED = Number(process.env.KUBELLOWS_SEED ?? 20_300_101);
@@ -16,14 +17,6 @@ const DRIVER_FAULTS = [...FAULTS, "slow", "hang", "landsLate", "unavailable", "s
 type Fault = (typeof DRIVER_FAULTS)[number];
 
 const upTo = (max: number) => fc.integer({ min: 1, max });
-const step = <Type extends string, Fields extends object>(
-  type: Type,
-  weight: number,
-  fields: { [Key in keyof Fields]: fc.Arbitrary<Fields[Key]> },
-) => ({
-  weight,
-  arbitrary: fc.record(fields).map((values) => ({ type, ...(values as Fields) })),
-});
 const steps = fc.array(
   fc.oneof(
     step("increase", 4, { delta: upTo(3) }),
@@ -220,6 +213,10 @@ class Trial {
 
   #runKubelets() {
     const { cloud, cluster } = this.lab;
+    for (const { name, ready } of cluster.nodes.values()) {
+      if (ready === "True" && !cloud.machines.some((machine) => machine.name === name))
+        cluster.change(name, { ready: "Unknown" });
+    }
     for (const machine of cloud.machines) {
       const node = cluster.nodes.get(machine.name);
       const isUp = cloud.stateOf(machine) === "running";

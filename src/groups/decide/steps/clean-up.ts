@@ -83,7 +83,9 @@ export function leftoverNodeOf(tombstone: Tombstone, group: MatchedGroup, seen: 
   const hasOwnName = !tombstone.node && tombstone.sweeps === true && tombstone.machineName === node.name;
   if (node.uid !== tombstone.node?.uid && !hasOwnName) return undefined;
   // A create that has landed late, a machine that was never deleted, or a host, may be up before a listing shows it.
-  if (isReady(node) && (hasOwnName || tombstone.vanished || !rules.nodeEndsWithMember)) return undefined;
+  const sweep = seen.attempts.last("sweep", tombstone.name);
+  const isSwept = sweep?.result.status === "ok" && listedSince(seen, sweep.endedAt);
+  if (isReady(node) && ((hasOwnName && !isSwept) || tombstone.vanished || !rules.nodeEndsWithMember)) return undefined;
   if (hasOwnName && !listedSince(seen, seen.firstSeenAt(node))) return undefined;
   return group.claims.has(nodeClaim(node)) || seen.otherClaimant(nodeClaim(node)) !== undefined ? undefined : node;
 }

@@ -17,7 +17,7 @@ export type Fault = (typeof DRIVER_FAULTS)[number];
 
 const index = fc.nat(20);
 const group = fc.constantFrom("workers", "workers", "other");
-const step = <Type extends string, Fields extends object>(
+export const step = <Type extends string, Fields extends object>(
   type: Type,
   weight: number,
   fields: { [Key in keyof Fields]: fc.Arbitrary<Fields[Key]> },
