@@ -169,7 +169,8 @@ export default {
     const { containerPort } = (await deployment()).spec?.template.spec?.containers[0].ports?.[1] ?? {};
     const read = (path: string) => fetch(`http://${leaders()[0].ip}:${containerPort}${path}`);
     const used = readFileSync(join(CHART, "alerts.yaml"), "utf8").match(/kubellows_\w+/g) ?? [];
-    const served = (await (await read("/metrics")).text()).match(/^\w+/gm);
+    // A metric may have no series yet, such as that of the last failure.
+    const served = (await (await read("/metrics")).text()).match(/(?<=^|^# TYPE )\w+/gm);
     expect(served).toEqual(expect.arrayContaining(["kubellows_leader", ...used]));
     expect([(await read("/api/status")).status, (await read("/")).status]).toEqual([404, 404]);
   });

@@ -73,10 +73,16 @@ export function possibleNodesOf(machine: Machine, member: Member, { record, rule
   const mayBeNewer = (node: NodeRecord): boolean =>
     (member.requestedAt <= seen.loadedAt || seen.firstSeenAt(node) >= member.requestedAt) &&
     seen.registeredAt(node) > member.requestedAt - LARGEST_CLOCK_ERROR_MS;
+  // Someone may have switched the host on just before it was picked, while the listing still had it off.
+  const mayBeEarly = (node: NodeRecord): boolean =>
+    !rules.nodeEndsWithMember &&
+    seen.firstSeenAt(node) > Math.max(seen.loadedAt, member.requestedAt - seen.config.vanishGraceMs);
   return formsOfUuid(machine.systemUuid)
     .flatMap((uuid) => nodes.bySystemUuid(uuid))
     .filter((node) => !listing?.nodeNames.has(node.name) && !hasAnotherId(node, machine, seen))
-    .filter((node) => mayBeNewer(node) || rules.mayMatchByUuid(node, machine, member, record, seen));
+    .filter(
+      (node) => mayBeNewer(node) || mayBeEarly(node) || rules.mayMatchByUuid(node, machine, member, record, seen),
+    );
 }
 
 function bestOf(

@@ -4,9 +4,12 @@ import { withChanges } from "../model/with-changes.js";
 
 // The record's times are on the monotonic clock in memory, and on the wall clock in the store.
 
+// No stored wait but a cooldown is longer. One that seems so was stored under another clock.
+const LONGEST_WAIT_MS = 10 * 60_000;
+
 export function toStored(record: GroupRecord, wallOffset: number): GroupRecord {
   const shift = (time: number): number => time + wallOffset;
-  return wallOffset === 0 ? record : mapTimes(record, shift, shift);
+  return wallOffset === 0 ? record : mapTimes(record, shift, shift, wallOffset);
 }
 
 /** A past that lies in the future was stored under another clock. Sightings of unwell Nodes are made afresh. */
@@ -19,11 +22,17 @@ export function fromStored(stored: GroupRecord, wallOffset: number, now: number)
   return mapTimes(
     { ...stored, members },
     (time) => Math.min(time - wallOffset, now),
-    (time) => time - wallOffset,
+    (time) => Math.min(time - wallOffset, now + LONGEST_WAIT_MS),
+    -wallOffset,
   );
 }
 
-function mapTimes(record: GroupRecord, past: (time: number) => number, future: (time: number) => number): GroupRecord {
+function mapTimes(
+  record: GroupRecord,
+  past: (time: number) => number,
+  future: (time: number) => number,
+  shiftMs: number,
+): GroupRecord {
   const ifSet = (time: number | undefined, map = past): number | undefined => (time === undefined ? time : map(time));
   const episode = (each: Episode | undefined): Episode | undefined =>
     each && withChanges(each, { since: past(each.since), endedAt: ifSet(each.endedAt) });
@@ -39,7 +48,7 @@ function mapTimes(record: GroupRecord, past: (time: number) => number, future: (
   return withChanges(record, {
     members: record.members.map(member),
     tombstones: record.tombstones.map((each) => withChanges(each, { goneAt: past(each.goneAt) })),
-    cooldowns: record.cooldowns?.map(({ host, until }) => ({ host, until: future(until) })),
+    cooldowns: record.cooldowns?.map(({ host, until }) => ({ host, until: until + shiftMs })),
     retirements: record.retirements?.map(({ progress, suspects, ...each }) => ({
       ...each,
       since: past(each.since),

@@ -108,6 +108,15 @@ describe("nothing is repaired, and status says so,", () => {
     await fleet.until(isWell(fleet));
   });
 
+  test("in an outage, however many members are asked for meanwhile", async () => {
+    const fleet = await startFleet("machines", 2, { repair: repairing(), maxSize: 5 });
+    for (const name of fleet.nodeNames) fleet.hang(name);
+    fleet.cloud.bootMs = 60 * MINUTE;
+    await fleet.increase(3);
+    await fleet.run(10 * MINUTE);
+    expect([restartsOf(fleet), fleet.cloud.destroyed]).toEqual([[], []]);
+  });
+
   test("while the watch is stale", async () => {
     const fleet = await startFleet("machines", 1, { repair: repairing() });
     fleet.hang(fleet.nodeNames[0]);

@@ -1,5 +1,7 @@
 import type { BoundPod, NodeRecord } from "../../../cluster/types.js";
 import type { Machine } from "../../../drivers/contract.js";
+import { GROUP_LABEL } from "../../../support/node-marks.js";
+import { nodeClaim } from "../../match/claims.js";
 import { findNode } from "../../match/find-node.js";
 import {
   machineAmong,
@@ -67,4 +69,19 @@ export function lateMachine(subject: string, group: MatchedGroup, seen: Observat
 export function nodeOfLateMachine(subject: string, group: MatchedGroup, seen: Observations): NodeRecord | undefined {
   const machine = lateMachine(subject, group, seen);
   return machine && findNode(machine.name, machine, undefined, searchIn(group, rulesOf(group), seen));
+}
+
+/** A Node that has joined this group, and that no member, listed machine or tombstone accounts for. */
+export function orphanNodeOf(
+  { claims, strays, retired }: MatchedGroup,
+  { nodes, config }: Observations,
+): NodeRecord | undefined {
+  const listed = new Set(strays.map(({ node }) => node?.uid));
+  return [...(nodes?.all() ?? [])].find(
+    (node) =>
+      node.labels[GROUP_LABEL] === config.id &&
+      !claims.has(nodeClaim(node)) &&
+      !listed.has(node.uid) &&
+      !retired.has(node.uid),
+  );
 }

@@ -14,7 +14,7 @@ import { retirementOf } from "../../model/retirement.js";
 import { rulesOf } from "../kinds/index.js";
 import { obstacleTo } from "../steps/retire/advance.js";
 import { reasonToCallOff } from "../steps/retire/due.js";
-import { lateMachine, nodeOfLateMachine, nodeToLookAt, podsIn, type PodLook } from "./evidence.js";
+import { lateMachine, nodeOfLateMachine, nodeToLookAt, orphanNodeOf, podsIn, type PodLook } from "./evidence.js";
 
 // The autoscaler has just drained the Node through the API server, so for a moment its word is enough.
 const WORD_IS_ENOUGH_MS = 10_000;
@@ -87,6 +87,10 @@ export function judgeStop(
   const wasSent = stop !== undefined && (stop.result.status === "ok" || stop.failures > 0);
   if (!isLinked && !wasSent && seen.absences.has(name) && !isLongAbsent(name, seen))
     return wait("its machine has only just left the listing");
+  // In a record from a backup, a member that seems never to have come up may have been at work for long.
+  const orphan =
+    !isLinked && !wasSent && !machine && member.requestedAt <= seen.loadedAt ? orphanNodeOf(group, seen) : undefined;
+  if (orphan) return wait(`its machine is not listed, and the Node ${orphan.name} may be its own`);
   const isListedAfter = (currentListing(seen)?.startedAt ?? -Infinity) > askedAt;
   const wouldShow =
     machine !== undefined || listedSince(seen, seen.attempts.last("start", member.name)?.endedAt ?? seen.loadedAt - 1);

@@ -70,7 +70,13 @@ export function addHosts(hosts: readonly Stray[], record: GroupRecord, seen: Obs
   };
 }
 
-export function withCooldowns(record: GroupRecord, seen: Observations): GroupRecord {
+export function withCooldowns(stored: GroupRecord, seen: Observations): GroupRecord {
+  const until = seen.now + seen.config.hostCooldownMs;
+  // One that ends later than a fresh one would was stored under another clock or configuration.
+  const isTooLong = stored.cooldowns?.some((cooldown) => cooldown.until > until);
+  const record = isTooLong
+    ? { ...stored, cooldowns: stored.cooldowns?.map((each) => ({ ...each, until: Math.min(each.until, until) })) }
+    : stored;
   const cooling = coolingHosts(record, seen);
   const broken = new Set(
     record.retirements?.filter(({ reason }) => reason === "Unhealthy").map(({ member }) => member),
@@ -82,7 +88,6 @@ export function withCooldowns(record: GroupRecord, seen: Observations): GroupRec
     return suspect && machineName !== undefined && !cooling.has(machineName) ? [machineName] : [];
   });
   if (fresh.length === 0 || seen.config.hostCooldownMs === 0) return record;
-  const until = seen.now + seen.config.hostCooldownMs;
   const others = (record.cooldowns ?? []).filter(({ host }) => !fresh.includes(host));
   return { ...record, cooldowns: [...others, ...fresh.map((host) => ({ host, until }))] };
 }

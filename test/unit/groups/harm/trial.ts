@@ -407,7 +407,9 @@ export class Trial {
       // The autoscaler's loop.
       for (const { config, members } of lab.isRunning ? lab.engine.views() : []) {
         const failed = members.find(({ failure }) => failure);
-        if (failed && !config.paused) await this.#deleteFake(config.id, failed);
+        if (!failed || config.paused) continue;
+        const isNodeLeft = failed.nodeName !== undefined && !this.#site.machineOf({ name: failed.nodeName });
+        await (isNodeLeft ? this.#scaleDown(config.id, failed, false) : this.#deleteFake(config.id, failed));
       }
       this.#audit();
     }

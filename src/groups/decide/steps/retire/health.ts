@@ -42,15 +42,20 @@ function ailmentsOf(node: NodeRecord, repair: RepairConfig): Ailment[] {
   return isReady(node) ? listed : [{ type: "Ready", afterMs: repair.afterMs }, ...listed];
 }
 
+function isEstablished(member: Member): boolean {
+  return countsTowardsTarget(member) && (hasJoined(member) || member.adopted === true);
+}
+
 export function isUnwell({ member, node }: MatchedMember, { config }: Observations): boolean {
-  if (!config.repair || !node || !countsTowardsTarget(member) || !(hasJoined(member) || member.adopted)) return false;
+  if (!config.repair || !node || !isEstablished(member)) return false;
   return ailmentsOf(node, config.repair).length > 0;
 }
 
 export function unwellCountOf({ members }: MatchedGroup, seen: Observations): { unwell: number; limit: number } {
   const { repair } = seen.config;
   if (!repair) return { unwell: 0, limit: 1 };
-  const size = members.filter(({ member }) => countsTowardsTarget(member)).length;
+  // Members that have yet to join cannot be unwell, and would make an outage look small.
+  const size = members.filter(({ member }) => isEstablished(member)).length;
   const unwell = members.filter((matched) => isUnwell(matched, seen)).length;
   return { unwell, limit: Math.max(countOf(repair.maxUnhealthy, size, Math.floor), 1) };
 }
