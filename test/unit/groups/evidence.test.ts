@@ -154,6 +154,22 @@ test.each(KINDS)(
   },
 );
 
+test.each([
+  ["waits while a Node may be its own", true, ["deleting"]],
+  ["is not held up otherwise", false, []],
+])("the delete of a machine that has left the listing %s", async (_what, hasNode, phases) => {
+  const lab = await startLab({ linked: true });
+  lab.cloud.describe = () => ({ providerId: undefined });
+  const [member] = await lab.grow(1);
+  await lab.delete(fake(member));
+  lab.kill();
+  lab.cloud.machines[0].hidden = true;
+  if (hasNode) lab.cluster.register("ip-1");
+  await lab.start();
+  await lab.pass(20 * SECOND);
+  expect(lab.phases).toEqual(phases);
+});
+
 test("a delete of a real Node goes ahead under the pods that were there, since the drain is the caller's", async () => {
   const fleet = await startFleet("machines", 1);
   fleet.set({ minSize: 0 });

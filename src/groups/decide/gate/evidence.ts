@@ -1,6 +1,5 @@
 import type { BoundPod, NodeRecord } from "../../../cluster/types.js";
 import type { Machine } from "../../../drivers/contract.js";
-import { GROUP_LABEL } from "../../../support/node-marks.js";
 import { nodeClaim } from "../../match/claims.js";
 import { findNode } from "../../match/find-node.js";
 import {
@@ -71,17 +70,11 @@ export function nodeOfLateMachine(subject: string, group: MatchedGroup, seen: Ob
   return machine && findNode(machine.name, machine, undefined, searchIn(group, rulesOf(group), seen));
 }
 
-/** A Node that has joined this group, and that no member, listed machine or tombstone accounts for. */
-export function orphanNodeOf(
-  { claims, strays, retired }: MatchedGroup,
-  { nodes, config }: Observations,
-): NodeRecord | undefined {
+/** The Nodes that no member of any group, and no listed machine or tombstone of this one, accounts for. */
+export function unclaimedNodesOf({ claims, strays, retired }: MatchedGroup, seen: Observations): NodeRecord[] {
   const listed = new Set(strays.map(({ node }) => node?.uid));
-  return [...(nodes?.all() ?? [])].find(
-    (node) =>
-      node.labels[GROUP_LABEL] === config.id &&
-      !claims.has(nodeClaim(node)) &&
-      !listed.has(node.uid) &&
-      !retired.has(node.uid),
+  const isClaimed = (claim: string): boolean => claims.has(claim) || seen.otherClaimant(claim) !== undefined;
+  return [...(seen.nodes?.all() ?? [])].filter(
+    (node) => !isClaimed(nodeClaim(node)) && !listed.has(node.uid) && !retired.has(node.uid),
   );
 }

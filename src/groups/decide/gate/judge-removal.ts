@@ -1,3 +1,6 @@
+import type { NodeRecord } from "../../../cluster/types.js";
+import type { Member } from "../../../state/group-record.js";
+import { GROUP_LABEL } from "../../../support/node-marks.js";
 import type { MatchedGroup, MatchedMember } from "../../match/match-group.js";
 import { definiteFailureOf, lapse, wait, type Withheld } from "../../model/attempts.js";
 import { isLeaving } from "../../model/member.js";
@@ -14,7 +17,7 @@ import { retirementOf } from "../../model/retirement.js";
 import { rulesOf } from "../kinds/index.js";
 import { obstacleTo } from "../steps/retire/advance.js";
 import { reasonToCallOff } from "../steps/retire/due.js";
-import { lateMachine, nodeOfLateMachine, nodeToLookAt, orphanNodeOf, podsIn, type PodLook } from "./evidence.js";
+import { lateMachine, nodeOfLateMachine, nodeToLookAt, unclaimedNodesOf, podsIn, type PodLook } from "./evidence.js";
 
 // The autoscaler has just drained the Node through the API server, so for a moment its word is enough.
 const WORD_IS_ENOUGH_MS = 10_000;
@@ -82,19 +85,31 @@ export function judgeStop(
     return wait(`its Node and pods cannot be seen${look?.error ? `: ${look.error}` : ""}`);
   // A listing may be all that links a machine to its Node.
   const isLinked = matched.candidate !== undefined || member.node !== undefined;
-  const name = member.machineName ?? "";
-  const stop = seen.attempts.last("stop", member.name);
-  const wasSent = stop !== undefined && (stop.result.status === "ok" || stop.failures > 0);
-  if (!isLinked && !wasSent && seen.absences.has(name) && !isLongAbsent(name, seen))
-    return wait("its machine has only just left the listing");
-  // In a record from a backup, a member that seems never to have come up may have been at work for long.
-  const orphan =
-    !isLinked && !wasSent && !machine && member.requestedAt <= seen.loadedAt ? orphanNodeOf(group, seen) : undefined;
-  if (orphan) return wait(`its machine is not listed, and the Node ${orphan.name} may be its own`);
+  const lost = isLinked || machine ? undefined : nodeOfUnlisted(member, group, seen);
+  if (lost) return wait(`its machine is not listed, and the Node ${lost.name} may be its own`);
   const isListedAfter = (currentListing(seen)?.startedAt ?? -Infinity) > askedAt;
   const wouldShow =
     machine !== undefined || listedSince(seen, seen.attempts.last("start", member.name)?.endedAt ?? seen.loadedAt - 1);
   return isLinked || !mayHaveRun || (isListedAfter && wouldShow) ? undefined : wait("it has not been listed since");
+}
+
+/** A Node that only a listing could tell to be the member's, while the listing lacks its machine. */
+function nodeOfUnlisted(
+  { name, machineName = "", requestedAt }: Member,
+  group: MatchedGroup,
+  seen: Observations,
+): NodeRecord | undefined {
+  const stop = seen.attempts.last("stop", name);
+  if (stop && (stop.result.status === "ok" || stop.failures > 0)) return undefined;
+  const hasJustLeft = seen.absences.has(machineName) && !isLongAbsent(machineName, seen);
+  // In a record from a backup, a member that seems never to have come up may have been at work for long.
+  const isInherited = requestedAt <= seen.loadedAt;
+  if (!hasJustLeft && !isInherited) return undefined;
+  return unclaimedNodesOf(group, seen).find(
+    (node) =>
+      (isInherited && node.labels[GROUP_LABEL] === seen.config.id) ||
+      (hasJustLeft && seen.registeredAt(node) >= requestedAt),
+  );
 }
 
 export function judgeSweep(
