@@ -1,4 +1,4 @@
-import { readdirSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, jest, test } from "@jest/globals";
 import { inTime, nameOf, wireNodeOf } from "../support/cluster-objects.js";
@@ -101,12 +101,7 @@ const FAILED_PRECONDITION = 9;
     await first.client.increaseSize("workers", 2);
     const nodes = (await cluster.objects.readyNodes("workers", 2)).map(wireNodeOf);
     await first.stop("SIGKILL");
-    const state = join(dirname(first.configFile), "state");
-    const records = readdirSync(state, { recursive: true, encoding: "utf8" }).filter((path) =>
-      /workers\.json$/.test(path),
-    );
-    expect(records).toHaveLength(1);
-    rmSync(join(state, records[0]));
+    rmSync(join(dirname(first.configFile), "state", "groups", "workers.json"));
 
     const second = await cluster.serve(first.configFile);
     await loaded(second);

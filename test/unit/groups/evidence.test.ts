@@ -270,6 +270,17 @@ test("in an outage, deleting a Node is how an operator says that its machine is 
   expect(lab.members).toEqual([]);
 });
 
+test("an outage goes on when only one of its members is left", async () => {
+  const lab = await startLab({ linked: true });
+  const members = await lab.growAndJoin(2);
+  for (const machine of lab.cloud.machines) machine.hidden = true;
+  for (const { name } of members) lab.cluster.change(name, { ready: "Unknown" });
+  await lab.pass(MINUTE);
+  await lab.delete(drained(members[0]));
+  await lab.pass(10 * MINUTE);
+  expect([...lab.cluster.nodes.keys()]).toEqual([members[1].name]);
+});
+
 test("unmatched machines count towards maxSize", async () => {
   const lab = new Lab({ linked: true, groups: [{ maxSize: 3 }] });
   for (const name of ["one", "two"]) lab.cloud.add(name);

@@ -21,6 +21,9 @@ import { lateMachine, nodeOfLateMachine, nodeToLookAt, unclaimedNodesOf, podsIn,
 
 // The autoscaler has just drained the Node through the API server, so for a moment its word is enough.
 const WORD_IS_ENOUGH_MS = 10_000;
+const PROMPT_MS = 3000;
+// The API server gives both a pod's time and its own in whole seconds.
+const POD_TIME_ERROR_MS = 2000;
 // A saved removal that is older than this may come from a backup, whose time says nothing of today's pods.
 const SAVED_REMOVAL_IS_RECENT_MS = 10 * 60_000;
 
@@ -67,7 +70,14 @@ export function judgeStop(
   const isOwn = node !== undefined || matched.contested !== undefined || !isFresh;
   // Only the drain of a dead Node leaves pods behind, and they are at work again if it has come back.
   const mustBeEmpty = undrained || isOld || (retirement?.step === "deleting" && isReady(node));
-  const countsFrom = !isOwn ? member.requestedAt : mustBeEmpty ? -Infinity : askedAt;
+  // A pod's time is known only roughly. In a first call that follows its request at once, the caller gets the benefit.
+  const isPrompt =
+    !isSaved && seen.now < askedAt + PROMPT_MS && !seen.attempts.last("stop", member.name) && !retirement;
+  const countsFrom = !isOwn
+    ? member.requestedAt
+    : mustBeEmpty
+      ? -Infinity
+      : askedAt + (isPrompt ? POD_TIME_ERROR_MS : 0);
   const pod = pods?.find(({ boundAt }) => boundAt >= countsFrom);
   if (pod) return lapse(`the pod ${pod.namespace}/${pod.name} is on its Node, and no drain has dealt with it`);
 

@@ -1,6 +1,6 @@
 import type { GroupRecord } from "../../../state/group-record.js";
 import type { MatchedGroup, MatchedMember } from "../../match/match-group.js";
-import { forgottenAt, nextEpisode } from "../../model/episode.js";
+import { forgottenAt, isOngoing, nextEpisode } from "../../model/episode.js";
 import { countsTowardsTarget, hasJoined, tombstoneOf } from "../../model/member.js";
 import { isReady } from "../../model/node.js";
 import { isLongAbsent, nodesAreStale, type Absence, type Observations } from "../../model/observations.js";
@@ -20,7 +20,9 @@ export const vanish: Step = {
   // An outage is remembered for a while, because its machines do not all come back at once.
   learn(group, seen) {
     const { lost, of } = lossesOf(group, seen);
-    const outage = nextEpisode(group.record.outage, lost > 1 && lost > of / 2, seen.now, seen.config.vanishGraceMs);
+    // It takes two to begin one, but removing a member does not end it.
+    const isOutage = lost > of / 2 && (lost > 1 || isOngoing(group.record.outage));
+    const outage = nextEpisode(group.record.outage, isOutage, seen.now, seen.config.vanishGraceMs);
     return withChanges(group.record, { outage });
   },
   update: (group, seen) =>

@@ -459,6 +459,10 @@ export class Trial {
     this.#reload(this.#groups(ids));
     await this.#wait(30 * SECOND);
     const release = () => {
+      // A restore can leave Nodes whose machines are gone. Status names one that holds a delete up, and an operator deletes it.
+      const named = ids.map((id) => /the Node (\S+) may be its own/.exec(lab.view(id).stalled?.message ?? "")?.[1]);
+      for (const name of named)
+        if (name && this.#auditor.wasRestored && !this.#site.machineOf({ name })) cluster.remove(name);
       for (const { name, annotations } of cluster.nodes.values()) {
         if (HOLD_ANNOTATION in annotations) cluster.annotate(name, { [HOLD_ANNOTATION]: null });
         if (this.#auditor.cordoned.delete(name)) cluster.change(name, { unschedulable: false });
