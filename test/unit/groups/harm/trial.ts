@@ -459,10 +459,13 @@ export class Trial {
     this.#reload(this.#groups(ids));
     await this.#wait(30 * SECOND);
     const release = () => {
-      // A restore can leave Nodes whose machines are gone. Status names one that holds a delete up, and an operator deletes it.
-      const named = ids.map((id) => /the Node (\S+) may be its own/.exec(lab.view(id).stalled?.message ?? "")?.[1]);
-      for (const name of named)
-        if (name && this.#auditor.wasRestored && !this.#site.machineOf({ name })) cluster.remove(name);
+      // A restore can leave Nodes whose machines are gone. Where status says that they hold a group up, an operator deletes them.
+      const isHeldUp = ids.some((id) =>
+        /may be its own|missing or unready at once/.test(lab.view(id).stalled?.message ?? ""),
+      );
+      for (const node of isHeldUp && this.#auditor.wasRestored ? cluster.nodes.values() : []) {
+        if (node.name !== FOREIGN_NODE && !this.#site.machineOf(node)) cluster.remove(node.name);
+      }
       for (const { name, annotations } of cluster.nodes.values()) {
         if (HOLD_ANNOTATION in annotations) cluster.annotate(name, { [HOLD_ANNOTATION]: null });
         if (this.#auditor.cordoned.delete(name)) cluster.change(name, { unschedulable: false });
