@@ -252,11 +252,6 @@ export class Trial {
     const node = lab.cluster.nodes.get(member?.nodeName ?? "");
     if (!member || !node || lab.cluster.isStale) return;
     const machine = this.#site.machineOf(node);
-    const { minSize, targetSize, config } = lab.view(group);
-    this.#auditor.check(
-      !config.paused || minSize === targetSize,
-      `the autoscaler would drain the paused group ${group}`,
-    );
     lab.cluster.change(node.name, {
       unschedulable: true,
       taints: [
@@ -405,7 +400,9 @@ export class Trial {
       await lab.pass(Math.min(left, stepMs));
       this.#site.run();
       // The autoscaler's loop.
-      for (const { config, members } of lab.isRunning ? lab.engine.views() : []) {
+      for (const { config, members, minSize, targetSize, notLoaded } of lab.isRunning ? lab.engine.views() : []) {
+        const mayShrink = notLoaded === undefined && minSize < targetSize;
+        this.#auditor.check(!(config.paused && mayShrink), `the autoscaler would drain the paused group ${config.id}`);
         const failed = members.find(({ failure }) => failure);
         if (!failed || config.paused) continue;
         const isNodeLeft = failed.nodeName !== undefined && !this.#site.machineOf({ name: failed.nodeName });
