@@ -8,6 +8,7 @@ const shared = {
 };
 
 export default {
+  globalSetup: "<rootDir>/test/support/scratch-root.js",
   testTimeout: 60_000,
   // The default leaves a core free, which on two cores means one file at a time.
   maxWorkers: "100%",

@@ -1,17 +1,7 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll } from "@jest/globals";
 
-const made: string[] = [];
-
-afterAll(() => {
-  for (const directory of made) rmSync(directory, { recursive: true, force: true, maxRetries: 3 });
-});
-
-/** A new, empty directory that is removed after the test file. */
+/** A new, empty directory that is removed when the whole run has ended. */
 export function scratchDirectory() {
-  const directory = mkdtempSync(join(tmpdir(), "kubellows-"));
-  made.push(directory);
-  return directory;
+  return mkdtempSync(join(process.env.KUBELLOWS_TEST_SCRATCH!, "t-"));
 }
