@@ -115,9 +115,10 @@ export class Hosts {
     } catch (error) {
       signal.throwIfAborted();
       if (!(error instanceof DeadlineError) && driverCodeOf(error) !== "unavailable") throw error;
-      if (!this.#silent.has(uri)) log.warn({ host: uri, error }, "a host does not answer");
-      this.#silent.set(uri, messageOf(error));
-      return { uri, reason: messageOf(error) };
+      const reason = messageOf(error);
+      if (!this.#silent.has(uri)) log.warn({ host: uri, error: reason }, "a host does not answer");
+      this.#silent.set(uri, reason);
+      return { uri, reason };
     }
   }
 }

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { systemClock, type Clock } from "../../../support/clock.js";
 import { SerialQueue } from "../../../support/serial-queue.js";
+import { messageOf } from "../../../support/text.js";
 import { writeAtomically } from "../../../support/write-atomically.js";
 import type { OpenContext } from "../../contract.js";
 import type { DomainDefinition } from "./domain-xml.js";
@@ -61,7 +62,7 @@ export class LastSeen {
       await writeAtomically(pathIn(this.opened), JSON.stringify({ savedAt: this.clock.wallTime(), hosts }));
       this.#saved = next;
     } catch (error) {
-      this.opened.log.warn({ error }, "cannot save which domains each host has");
+      this.opened.log.warn({ error: messageOf(error) }, "cannot save which domains each host has");
     }
   }
 }

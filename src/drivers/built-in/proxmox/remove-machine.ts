@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { messageOf } from "../../../support/text.js";
 import type { DriverLog } from "../../contract.js";
 import { DriverError } from "../../driver-error.js";
 import { path } from "../../kit/api-request.js";
@@ -69,12 +70,13 @@ export class Remover {
     if (upid === undefined) return;
     await api.awaitTask(upid);
     const lines = await api.taskLog(upid).catch((error: unknown) => {
-      this.log.warn({ machine, task: upid, error }, "cannot tell whether Proxmox left a disk behind");
+      this.log.warn({ machine, task: upid, error: messageOf(error) }, "cannot tell whether Proxmox left a disk behind");
       return [];
     });
     for (const volume of lines.flatMap((line) => LEFTOVER.exec(line)?.[1] ?? [])) {
       await freeVolume(api, vm.node, volume).catch((error: unknown) => {
-        this.log.error({ machine, error }, `Proxmox left a disk behind: run pvesm free ${volume} on ${vm.node}`);
+        const advice = `run pvesm free ${volume} on ${vm.node}`;
+        this.log.error({ machine, error: messageOf(error) }, `Proxmox left a disk behind: ${advice}`);
       });
     }
   }

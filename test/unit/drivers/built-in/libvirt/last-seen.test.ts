@@ -25,5 +25,7 @@ it("knows nothing from a damaged file, and goes on in memory if it cannot save",
   const lastSeen = await LastSeen.open({ log, directory: join(directory, "absent") });
   await lastSeen.update([["qemu:///system", [domain]]]);
   expect(lastSeen.on("qemu:///system")).toEqual([domain]);
-  expect(JSON.stringify(lines)).toContain("cannot save");
+  expect(lines).toMatchObject([
+    { msg: expect.stringContaining("cannot save"), error: expect.stringContaining("no such file") },
+  ]);
 });

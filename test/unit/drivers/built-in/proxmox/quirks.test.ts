@@ -184,6 +184,7 @@ describe("delete", () => {
     };
     await proxmox.delete("n2");
     expect(JSON.stringify(proxmox.lines)).toContain(`run pvesm free disks:vm-${id}-disk-0 on pve1`);
+    expect(proxmox.lines).toMatchObject([{ error: expect.stringContaining("Datastore.Allocate") }]);
   });
 
   it("waits until HA has stopped the VM", async () => {
