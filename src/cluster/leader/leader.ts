@@ -1,12 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { instantOf, sleep, timeSince, type Clock, type Instant } from "../../support/clock.js";
+import { withDeadline } from "../../support/deadline.js";
 import type { Logger } from "../../support/log.js";
 import { messageOf } from "../../support/text.js";
 import type { KubeClient, KubeRequest } from "../api/client.js";
 import { hasStatus, ignoreNotFound } from "../api/kube-error.js";
-import { addressIn, heldLease, LEASE_SECONDS, newLease, releasedLease, type Lease } from "./lease.js";
 import { describeOwner, ownerOf } from "../api/ownership.js";
 import { retryOnConflict } from "../api/retry-on-conflict.js";
+import { addressIn, heldLease, LEASE_SECONDS, newLease, releasedLease, type Lease } from "./lease.js";
 
 // Well short of LEASE_SECONDS: the difference covers clock drift, and the moment between a check and the act.
 const LEAD_FOR_MS = 10_000;
@@ -184,19 +185,21 @@ class Election implements Leadership {
 
   async #release(): Promise<void> {
     const { clock, log } = this.#options;
-    const cancel = clock.after(RELEASE_WITHIN_MS, () => this.#abandoned.abort(new Error("no answer in time")));
     try {
-      // A claim that is on its way could otherwise land after the release.
-      await this.#campaign;
-      await retryOnConflict(async () => {
-        const lease = await this.#read();
-        if (lease?.spec?.holderIdentity === this.#holder) await this.#call("PUT", releasedLease(lease));
-      });
+      await withDeadline(clock, RELEASE_WITHIN_MS, () => this.#giveBack(), { message: "no answer in time" });
     } catch (error) {
+      this.#abandoned.abort(error);
       if (this.#renewed) log.warn({ error: messageOf(error) }, "cannot release the Lease; it will expire");
-    } finally {
-      cancel();
     }
+  }
+
+  async #giveBack(): Promise<void> {
+    // A claim that is on its way could otherwise land after the release.
+    await this.#campaign;
+    await retryOnConflict(async () => {
+      const lease = await this.#read();
+      if (lease?.spec?.holderIdentity === this.#holder) await this.#call("PUT", releasedLease(lease));
+    });
   }
 
   #call(method: KubeRequest["method"], body?: Lease): Promise<Lease> {

@@ -1,5 +1,5 @@
 import { formatQuantity, isMeasuredInBytes, type Resources } from "../../support/quantity.js";
-import type { Taint } from "../../support/taint.js";
+import { formatTaint, type Taint } from "../../support/taint.js";
 import { HOST_KEY, hostsIn, matchesTerms, nodeSatisfies, type Terms } from "../../workloads/pods/node-selector.js";
 import type { PodShape } from "../../workloads/pods/pod-shape.js";
 import type { Labels, RawToleration } from "../../workloads/pods/raw-pod.js";
@@ -66,8 +66,8 @@ function taintMisfit({ tolerations, ignored }: PodShape, { taints }: NewNode): M
   const repels = (taint: Taint): boolean =>
     (ignored !== "NamesNode" || taint.effect === "NoExecute") && !tolerations.some((each) => tolerates(each, taint));
   if (!taints.some(repels)) return undefined;
-  const text = ({ key, value, effect }: Taint): string => `${key}${value ? `=${value}` : ""}:${effect}`;
-  return { reason: "Taint", message: () => `does not tolerate the taint ${listOf(taints.filter(repels).map(text))}` };
+  const message = (): string => `does not tolerate the taint ${listOf(taints.filter(repels).map(formatTaint))}`;
+  return { reason: "Taint", message };
 }
 
 function tolerates({ key, operator = "Equal", value = "", effect }: RawToleration, taint: Taint): boolean {

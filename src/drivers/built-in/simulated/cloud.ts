@@ -1,8 +1,9 @@
 import { createHash, randomUUID } from "node:crypto";
-import { EventEmitter } from "node:events";
 import { join } from "node:path";
 import { z } from "zod";
 import { sleep, type Clock } from "../../../support/clock.js";
+import { Listeners } from "../../../support/listeners.js";
+import type { Logger } from "../../../support/log.js";
 import { plural } from "../../../support/text.js";
 import type { CallContext, DriverGroup, Machine } from "../../contract.js";
 import { DriverError } from "../../driver-error.js";
@@ -25,8 +26,8 @@ export function groupKeyOf({ owner, group }: Scope): string {
 
 /** What the three kinds share: machines, quotas, delays and faults. */
 export class Cloud {
-  /** `machine`, with a name, when one was started, restarted or removed. `reset` when any number of them may have changed. */
-  readonly events = new EventEmitter<{ machine: [name: string]; reset: [] }>();
+  /** Told which machine was started, restarted or removed. With no name, any number of them may have changed. */
+  readonly changes: Listeners<[name?: string]>;
   readonly #options: Options;
   readonly #clock: Clock;
   readonly #random: () => number;
@@ -37,7 +38,8 @@ export class Cloud {
   readonly #scopes = new Map<string, Scope>();
   readonly #registrations = new Map<string, Promise<unknown>>();
 
-  constructor(options: Options, directory: string, clock: Clock) {
+  constructor(options: Options, directory: string, clock: Clock, log: Logger) {
+    this.changes = new Listeners(log);
     this.#options = options;
     this.#clock = clock;
     this.#random = options.seed === undefined ? Math.random : seededRandom(options.seed);
@@ -69,7 +71,7 @@ export class Cloud {
     for (const entry of this.#journal.entries.values()) {
       if (typeof entry === "object") this.#indexOf(entry.groupKey).set(entry.name, entry);
     }
-    this.events.emit("reset");
+    this.changes.notify();
   }
 
   async close(): Promise<void> {
@@ -154,7 +156,7 @@ export class Cloud {
   async remove({ name, groupKey }: SimulatedMachine): Promise<void> {
     this.#journal.set(name, undefined);
     this.#indexOf(groupKey).delete(name);
-    this.events.emit("machine", name);
+    this.changes.notify(name);
     await Promise.allSettled([this.#registrations.get(name)]);
   }
 
@@ -176,7 +178,7 @@ export class Cloud {
   #boot(machine: SimulatedMachine): SimulatedMachine {
     this.#journal.set(machine.name, machine);
     this.#indexOf(machine.groupKey).set(machine.name, machine);
-    this.events.emit("machine", machine.name);
+    this.changes.notify(machine.name);
     return machine;
   }
 
@@ -195,7 +197,7 @@ export class Cloud {
     const key = groupKeyOf({ owner, group });
     const isNew = !this.#scopes.has(key);
     this.#scopes.set(key, { owner, group });
-    if (isNew) this.events.emit("reset");
+    if (isNew) this.changes.notify();
   }
 
   #indexOf(groupKey: string): Map<string, SimulatedMachine> {

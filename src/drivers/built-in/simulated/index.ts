@@ -1,4 +1,5 @@
 import { systemClock, type Clock } from "../../../support/clock.js";
+import type { Logger } from "../../../support/log.js";
 import { defineDriver, type Driver } from "../../contract.js";
 import { withClusterNeeds, type ClusterNeeds, type ClusterOpenContext } from "../../kit/cluster-needs.js";
 import { Cloud } from "./cloud.js";
@@ -43,8 +44,10 @@ function driverOfKind(options: unknown): Driver {
 
 function opener<Backend>(backendOf: (cloud: Cloud) => Backend) {
   return (options: Options, context: SimulatedOpenContext): Backend & { close(): Promise<void> } => {
-    const { directory, cluster, log, clock = systemClock } = context;
-    const cloud = new Cloud(options, directory, clock);
+    const { directory, cluster, clock = systemClock } = context;
+    // Watches and listeners call only methods that a driver's log has too.
+    const log = context.log as Logger;
+    const cloud = new Cloud(options, directory, clock, log);
     const stopKubelets = cluster && startKubelets({ cloud, client: cluster, options, clock, log });
     return {
       ...backendOf(cloud),

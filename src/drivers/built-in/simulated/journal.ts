@@ -3,6 +3,7 @@ import { open } from "node:fs/promises";
 import { dirname } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { z } from "zod";
+import { SerialQueue } from "../../../support/serial-queue.js";
 import { makeDurableDirectory, writeAtomically } from "../../../support/write-atomically.js";
 
 const SPARE_LINES = 1000;
@@ -14,6 +15,7 @@ const SPARE_LINES = 1000;
 export class Journal<Value> {
   readonly #path: string;
   readonly #lineSchema: z.ZodType<[string, Value?]>;
+  readonly #writes = new SerialQueue();
   #entries = new Map<string, Value>();
   #unwritten: string[] = [];
   #lineCount = 0;
@@ -61,7 +63,7 @@ export class Journal<Value> {
     else this.#entries.set(key, value);
     if (this.#unwritten.push(lineOf(value === undefined ? [key] : [key, value])) > 1) return;
     this.#writesPending++;
-    this.#lastWrite = this.#writeAfter(this.#lastWrite).finally(() => this.#writesPending--);
+    this.#lastWrite = this.#writes.run(() => this.#write()).finally(() => this.#writesPending--);
     this.#lastWrite.catch(() => undefined);
   }
 
@@ -69,8 +71,9 @@ export class Journal<Value> {
     return this.#lastWrite;
   }
 
-  async #writeAfter(previous: Promise<void>): Promise<void> {
-    await Promise.allSettled([previous, setImmediate()]);
+  async #write(): Promise<void> {
+    // Lets calls that came together share the write.
+    await setImmediate();
     const lines = this.#unwritten.splice(0);
     this.#lineCount += lines.length;
     try {

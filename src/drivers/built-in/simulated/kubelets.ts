@@ -1,6 +1,4 @@
-import type { Logger } from "../../../support/log.js";
 import { messageOf } from "../../../support/text.js";
-import type { DriverLog } from "../../contract.js";
 import type { KubeletContext } from "./kubelet-context.js";
 import { NodeKeeper } from "./node-keeper.js";
 import { PodRunner } from "./pod-runner.js";
@@ -8,9 +6,7 @@ import { PodRunner } from "./pod-runner.js";
 const WARNING_INTERVAL_MS = 30_000;
 
 /** Plays the kubelet of every running machine, until the returned function is called. */
-export function startKubelets(
-  given: Omit<KubeletContext, "log" | "onError"> & { readonly log: DriverLog },
-): () => Promise<void> {
+export function startKubelets(given: Omit<KubeletContext, "onError">): () => Promise<void> {
   const { clock, log } = given;
   let warnedAt = -Infinity;
   // While the API server is away, every Node fails alike.
@@ -19,8 +15,7 @@ export function startKubelets(
     warnedAt = clock.now();
     log.warn({ error: messageOf(error) }, "a simulated kubelet's call failed, and will be retried");
   };
-  // A watch calls only methods that a driver's log has too.
-  const context = { ...given, log: log as Logger, onError };
+  const context = { ...given, onError };
   const pods = new PodRunner(context, (name) => nodes.isUp(name));
   const nodes: NodeKeeper = new NodeKeeper(context, (name, afterSilence) => pods.nodeCameUp(name, afterSilence));
   return async () => {

@@ -61,7 +61,7 @@ export class NodeKeeper {
         this.#visitAll();
       },
     });
-    cloud.events.on("machine", (name) => this.#queue.add(name)).on("reset", () => this.#visitAll());
+    cloud.changes.add((name) => (name === undefined ? this.#visitAll() : this.#queue.add(name)));
   }
 
   /** Whether the Node is this driver's own and its machine runs. */

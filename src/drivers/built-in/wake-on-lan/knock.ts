@@ -1,4 +1,5 @@
 import { connect, isIP } from "node:net";
+import { untilAborted } from "../../../support/deadline.js";
 import { formatAddress } from "../../../support/format-address.js";
 import { messageOf } from "../../../support/text.js";
 import type { Endpoint } from "../../kit/bare-metal/endpoint.js";
@@ -15,26 +16,19 @@ export function answerOf(errorCode: string | undefined): KnockAnswer | undefined
 export async function knock(target: Endpoint, timeoutMs: number, signal: AbortSignal): Promise<KnockAnswer> {
   signal.throwIfAborted();
   const socket = connect({ ...target, timeout: timeoutMs, autoSelectFamily: false });
-  let abort = (): void => {};
-  try {
-    return await new Promise<KnockAnswer>((resolve, reject) => {
-      const fail = (reason: string): void => reject(new Error(`cannot probe ${formatAddress(target)}: ${reason}`));
-      let isResolved = isIP(target.host) !== 0;
-      abort = () => reject(signal.reason as Error);
-      signal.addEventListener("abort", abort);
-      socket
-        .on("lookup", () => (isResolved = true))
-        .on("connect", () => resolve("open"))
-        // After a stall, timers run before sockets. The immediate lets an answer that has arrived go first.
-        .on("timeout", () => setImmediate(() => (isResolved ? resolve("silent") : fail("the name lookup timed out"))))
-        .on("error", (error: NodeJS.ErrnoException) => {
-          const answer = answerOf(error.code);
-          if (answer) resolve(answer);
-          else fail(messageOf(error));
-        });
-    });
-  } finally {
-    signal.removeEventListener("abort", abort);
-    socket.destroy();
-  }
+  const answer = new Promise<KnockAnswer>((resolve, reject) => {
+    const fail = (reason: string): void => reject(new Error(`cannot probe ${formatAddress(target)}: ${reason}`));
+    let isResolved = isIP(target.host) !== 0;
+    socket
+      .on("lookup", () => (isResolved = true))
+      .on("connect", () => resolve("open"))
+      // After a stall, timers run before sockets. The immediate lets an answer that has arrived go first.
+      .on("timeout", () => setImmediate(() => (isResolved ? resolve("silent") : fail("the name lookup timed out"))))
+      .on("error", (error: NodeJS.ErrnoException) => {
+        const meaning = answerOf(error.code);
+        if (meaning) resolve(meaning);
+        else fail(messageOf(error));
+      });
+  });
+  return untilAborted(answer, signal).finally(() => socket.destroy());
 }
