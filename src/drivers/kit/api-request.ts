@@ -1,7 +1,8 @@
 import { z } from "zod";
-import { DriverError } from "../driver-error.js";
-import { ConnectError, httpRequest, type HttpRequestOptions, type HttpResponse } from "./http-request.js";
 import { retryAfterMsOf } from "../../support/retry-after.js";
+import { messageOf } from "../../support/text.js";
+import { DriverError, driverCodeOf } from "../driver-error.js";
+import { ConnectError, httpRequest, type HttpRequestOptions, type HttpResponse } from "./http-request.js";
 
 /**
  * A request to a backend. It throws `unavailable` if the backend has certainly not acted: it could not be reached, or
@@ -21,14 +22,24 @@ export async function apiRequest(url: URL, options: HttpRequestOptions): Promise
   });
 }
 
+/** For `.catch()` once a machine may exist, because a driver code would promise that nothing was done. */
+export function withoutCode(error: unknown): never {
+  throw driverCodeOf(error) ? new Error(messageOf(error), { cause: error }) : error;
+}
+
+/** Undefined if the text is not JSON. A parser's message would quote it, and half a secret slips past the redactor. */
+export function jsonIn(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Throws unless the body is JSON of that shape. It quotes none of the body, which may hold secrets. */
 export function parseJsonAnswer<T>(schema: z.ZodType<T>, body: string, subject: string): T {
-  let value: unknown;
-  try {
-    value = JSON.parse(body);
-  } catch {
-    throw new Error(`${subject} is not JSON`);
-  }
+  const value = jsonIn(body);
+  if (value === undefined) throw new Error(`${subject} is not JSON`);
   const result = schema.safeParse(value);
   if (result.success) return result.data;
   const faults = result.error.issues

@@ -7,7 +7,7 @@ import { messageOf } from "../../support/text.js";
 
 /** Certificates and keys are PEM text, not paths. */
 export interface TlsOptions {
-  /** Trusted in place of the system's authorities. */
+  /** Trusted in place of Node's authorities. */
   readonly ca?: string;
   readonly cert?: string;
   readonly key?: string;

@@ -1,7 +1,8 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, it, jest } from "@jest/globals";
 import { parse } from "yaml";
 import driver from "../../../src/drivers/built-in/vsphere/index.js";
-import { instanceUuidOf, MARK_KEY } from "../../../src/drivers/built-in/vsphere/inventory.js";
+import { MARK_KEY } from "../../../src/drivers/built-in/vsphere/inventory.js";
+import { machineUuidOf } from "../../../src/drivers/kit/hypervisor/ownership.js";
 import { logIn } from "../../../src/drivers/built-in/vsphere/session.js";
 import { driverCodeOf } from "../../../src/drivers/driver-error.js";
 import { namePrefixOf } from "../../../src/drivers/runtime/driver-group.js";
@@ -300,7 +301,7 @@ const decoded = (base64: string) => Buffer.from(base64, "base64").toString();
     await vsphere.list({ group: "many" });
     const vms = names.map((name) => {
       const mark = { owner: "prod", group: "many", name };
-      return { name, instanceUuid: instanceUuidOf(mark), extraConfig: { [MARK_KEY]: JSON.stringify(mark) } };
+      return { name, instanceUuid: machineUuidOf(mark), extraConfig: { [MARK_KEY]: JSON.stringify(mark) } };
     });
     await vcenter.control("add", { path: VSPHERE_MACHINE.folder, vms });
     await vcenter.behave({ pageSize: 0 });

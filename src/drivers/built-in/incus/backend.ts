@@ -2,7 +2,7 @@ import { backoffMs, sleep, systemClock } from "../../../support/clock.js";
 import { messageOf } from "../../../support/text.js";
 import type { CreateRequest, Machine, MachineRef, MachinesBackend } from "../../contract.js";
 import { DriverError } from "../../driver-error.js";
-import { path } from "../../kit/api-request.js";
+import { path, withoutCode } from "../../kit/api-request.js";
 import { guestsToDelete, guestToRestart, guestToResume } from "../../kit/hypervisor/ownership.js";
 import { SetupCheck } from "../../kit/hypervisor/setup-check.js";
 import { Turns } from "../../kit/turns.js";
@@ -124,9 +124,4 @@ export class IncusBackend implements MachinesBackend<IncusMachine> {
     const body = { action, force: action !== "start", timeout: -1 };
     return this.api.run(`${action} ${name}`, { method: "PUT", path: path`/instances/${name}/state`, body }, signal);
   }
-}
-
-/** Once an instance may exist, no failure can promise that nothing was done. */
-function withoutCode(cause: unknown): never {
-  throw new Error(messageOf(cause), { cause });
 }

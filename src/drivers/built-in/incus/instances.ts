@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { CallContext, Machine, MachineState } from "../../contract.js";
 import { DriverError } from "../../driver-error.js";
 import { path } from "../../kit/api-request.js";
-import { addressesOf, standingOf, type Guest, type Mark } from "../../kit/hypervisor/ownership.js";
+import { ownershipFieldsOf, standingOf, type Guest, type Mark } from "../../kit/hypervisor/ownership.js";
 import { ignoreNotFound } from "./api-error.js";
 import type { IncusApi } from "./api.js";
 import type { IncusMachine } from "./schemas.js";
@@ -100,9 +100,7 @@ function machineOf(instance: Instance, context: Context): Machine {
     ...(id && { id }),
     // A container would report its host's.
     ...(id && instance.isVirtualMachine && { systemUuid: id }),
-    ...addressesOf(instance),
-    // Left out, it would count as vanished, and lose its Node and its address.
-    ...(standingOf(instance, context) === "released" && { disabled: true }),
+    ...ownershipFieldsOf(instance, context),
   };
   const state = STATES[status];
   if (state) return { ...identity, state };

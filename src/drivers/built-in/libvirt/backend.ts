@@ -4,11 +4,11 @@ import { machineSizeOf } from "../../kit/hypervisor/machine-fields.js";
 import { networkConfigOf } from "../../kit/hypervisor/network-config.js";
 import { noCloudSeed } from "../../kit/hypervisor/nocloud-seed.js";
 import {
-  addressesOf,
   guestsToDelete,
   guestToRestart,
   guestToResume,
   markFor,
+  ownershipFieldsOf,
   standingOf,
 } from "../../kit/hypervisor/ownership.js";
 import { SetupCheck } from "../../kit/hypervisor/setup-check.js";
@@ -69,9 +69,8 @@ export class LibvirtBackend implements MachinesBackend<LibvirtMachine> {
         id: domain.id,
         state: domain.state,
         systemUuid: domain.id,
-        ...addressesOf(domain),
         ...(domain.error && { error: domain.error }),
-        ...(standingOf(domain, context) === "released" && { disabled: true }),
+        ...ownershipFieldsOf(domain, context),
       }),
     );
   }

@@ -1,5 +1,5 @@
 import type { MachineSize } from "../../kit/hypervisor/machine-fields.js";
-import { fileStemOf, machineDigest, type Guest, type Mark } from "../../kit/hypervisor/ownership.js";
+import { fileStemOf, machineUuidOf, type Guest, type Mark } from "../../kit/hypervisor/ownership.js";
 import { elementsAt, formatXml, parseXml, textAt, type XmlElement } from "../../kit/xml.js";
 import { baseDomainOf, BOOT_TARGET, isExclusive, isReplaced, SEED_TARGET } from "./base-domain.js";
 import type { LibvirtMachine } from "./schemas.js";
@@ -37,19 +37,14 @@ export function volumeNamesOf(mark: Mark): { overlay: string; seed: string } {
   return { overlay: `${fileStemOf(mark)}.qcow2`, seed: `${fileStemOf(mark)}-seed.iso` };
 }
 
-/** libvirt accepts a second define of a name only with the same UUID, so this makes a define safe to repeat. */
-function domainUuidOf(mark: Mark): string {
-  const hex = machineDigest(mark).toString("hex");
-  return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-8$3-8$4-$5");
-}
-
 /** The group's base domain with this machine's identity, size, disks and networks. */
 export function formatDomain(mark: DomainMark, machine: LibvirtMachine, size: MachineSize, poolPath: string): string {
   const base = baseDomainOf(machine.domainXml, size.cpus);
   const disks = elementsAt(base, "devices/disk");
   // The overlay takes over the place in the boot order of the disk that it replaces.
   const boot = disks.filter(isReplaced).find(isExclusive)?.boot;
-  const uuid = domainUuidOf(mark);
+  // libvirt accepts a second define of a name only with the same UUID, so this makes a define safe to repeat.
+  const uuid = machineUuidOf(mark);
   const { overlay, seed } = volumeNamesOf(mark);
   const disk = (device: string, format: string, volume: string, dev: string, bus: string): XmlElement => ({
     // Not type="volume", which AppArmor's libvirt profile does not follow.

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Redactor } from "../../../support/redactor.js";
 import type { DriverErrorCode } from "../../driver-error.js";
+import { jsonIn } from "../../kit/api-request.js";
 import type { HttpResponse } from "../../kit/http-request.js";
 
 const FULL =
@@ -35,9 +36,5 @@ export function hasStatus(error: unknown, status: number): boolean {
 const errorSchema = z.record(z.string(), z.object({ message: z.string() }));
 
 function reasonIn(body: string): string | undefined {
-  try {
-    return Object.values(errorSchema.parse(JSON.parse(body)))[0]?.message;
-  } catch {
-    return undefined;
-  }
+  return Object.values(errorSchema.safeParse(jsonIn(body)).data ?? {})[0]?.message;
 }

@@ -6,11 +6,11 @@ import type { CallContext, CreateRequest, DriverLog, Machine, MachineRef, Machin
 import { DriverError } from "../../driver-error.js";
 import { parseJsonAnswer, path } from "../../kit/api-request.js";
 import {
-  addressesOf,
   guestsToDelete,
   guestToRestart,
   guestToResume,
   markFor,
+  ownershipFieldsOf,
   standingOf,
 } from "../../kit/hypervisor/ownership.js";
 import { SetupCheck } from "../../kit/hypervisor/setup-check.js";
@@ -61,8 +61,7 @@ export class OpenstackBackend implements MachinesBackend<OpenstackMachine> {
         ...(error && { error }),
         providerId: `openstack://${region}/${id}`,
         systemUuid: id,
-        ...addressesOf(server),
-        ...(standingOf(server, context) === "released" && { disabled: true }),
+        ...ownershipFieldsOf(server, context),
       };
     });
   }

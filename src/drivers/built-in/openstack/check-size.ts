@@ -1,7 +1,6 @@
-import { parseQuantity } from "../../../support/quantity.js";
 import type { DriverGroup } from "../../contract.js";
 import { DriverError } from "../../driver-error.js";
-import { MIB } from "../../kit/hypervisor/machine-fields.js";
+import { MIB, promised } from "../../kit/hypervisor/machine-fields.js";
 import type { Resources } from "./resources.js";
 import type { OpenstackMachine } from "./schemas.js";
 
@@ -41,8 +40,4 @@ export function checkSize(group: Group, { flavor, image }: Resources): void {
 export function isOversized(group: Group, { flavor }: Resources): boolean {
   const leastMemory = flavor.ram * MIB * LEAST_SHARE_OF_MEMORY;
   return Math.ceil(promised(group, "cpu")) < flavor.vcpus || promised(group, "memory") < leastMemory;
-}
-
-function promised({ template }: Group, resource: string): number {
-  return parseQuantity(template.capacity[resource] ?? "") ?? 0;
 }

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { plainText } from "../../../support/text.js";
 import type { DriverErrorCode } from "../../driver-error.js";
-import { apiRequest, path } from "../../kit/api-request.js";
+import { apiRequest, jsonIn, path } from "../../kit/api-request.js";
 import type { TlsOptions } from "../../kit/http-request.js";
 import { pollTask } from "../../kit/poll-task.js";
 
@@ -136,7 +136,7 @@ export class Api {
         `Proxmox at ${url.origin} refused the token ${tokenId}: check tokenId, tokenSecret and its expiry`,
       );
     }
-    const envelope = parseEnvelope(response.body);
+    const envelope = envelopeSchema.safeParse(jsonIn(response.body)).data;
     if (status === 200 && envelope) return envelope.data;
     const fields = Object.entries(envelope?.errors ?? {}).map(([field, fault]) => `${field}: ${String(fault)}`);
     // Older releases give the reason in the status line only.
@@ -156,14 +156,6 @@ function encode(parameters: ApiParameters): string {
   return Object.entries(parameters)
     .flatMap(([key, value]) => (value === undefined ? [] : `${key}=${encodeURIComponent(value)}`))
     .join("&");
-}
-
-function parseEnvelope(body: string): z.output<typeof envelopeSchema> | undefined {
-  try {
-    return envelopeSchema.parse(JSON.parse(body));
-  } catch {
-    return undefined;
-  }
 }
 
 function taskIdOf(data: unknown): string | undefined {

@@ -10,11 +10,11 @@ import type {
 import { DriverError } from "../../driver-error.js";
 import { machineSizeOf, MIB } from "../../kit/hypervisor/machine-fields.js";
 import {
-  addressesOf,
   guestsToDelete,
   guestToRestart,
   guestToResume,
   markFor,
+  ownershipFieldsOf,
   standingOf,
 } from "../../kit/hypervisor/ownership.js";
 import { roomiestHost } from "../../kit/hypervisor/roomiest-host.js";
@@ -70,8 +70,7 @@ export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
     const { cluster, guests } = await this.#inventory.survey(api, context);
     await this.#setup.once(context.group, () => findSites(api, cluster, context.group));
     return guests.flatMap((guest) => {
-      const standing = standingOf(guest, context);
-      if (standing === "foreign") return [];
+      if (standingOf(guest, context) === "foreign") return [];
       const { name, id, systemUuid, vm } = guest;
       const providerId = `proxmox://${this.options.region}/${id}`;
       return {
@@ -80,11 +79,10 @@ export class ProxmoxBackend implements MachinesBackend<ProxmoxMachine> {
         state: stateOf(vm),
         providerId,
         systemUuid,
-        ...addressesOf(guest),
         ...(cluster.nodes.some((node) => node.name === vm.node && !node.answers) && {
           error: { code: "unreachable", message: `the node ${vm.node} does not answer` },
         }),
-        ...(standing === "released" && { disabled: true }),
+        ...ownershipFieldsOf(guest, context),
       };
     });
   }

@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import { messageOf, plainText } from "../../../support/text.js";
+import { jsonIn } from "../../kit/api-request.js";
 import type { Credentials } from "../../kit/bare-metal/credentials.js";
 import { HostBusy, LoginRefused } from "../../kit/bare-metal/power-switch.js";
 import { driverCodeOf, DriverError } from "../../driver-error.js";
@@ -41,7 +42,7 @@ export class RedfishClient {
       const response = await this.#authenticated(request, signal);
       if (response.status === 403) throw new LoginRefused(this.#describe(request, response));
       if (response.status !== 200) throw this.#failure(request, response);
-      const { data } = schema.safeParse(jsonOf(response));
+      const { data } = schema.safeParse(jsonIn(response.body));
       if (data === undefined)
         throw new Error(`${this.#urlOf(link).href} is not the Redfish resource that was expected`);
       return data;
@@ -85,13 +86,13 @@ export class RedfishClient {
   async #logIn(signal: AbortSignal): Promise<string> {
     const { origin, username, password } = this.connection;
     const root = await this.#exchange({ method: "GET", link: SERVICE_ROOT }, {}, signal);
-    const link = serviceRoot.safeParse(jsonOf(root)).data?.Links?.Sessions ?? SESSIONS;
+    const link = serviceRoot.safeParse(jsonIn(root.body)).data?.Links?.Sessions ?? SESSIONS;
     const body = { UserName: username, Password: password };
     const response = await this.#exchange({ method: "POST", link, body }, {}, signal);
     const { status, headers } = response;
     const token = headers["x-auth-token"];
     if (status < 300 && typeof token === "string" && token !== "") {
-      const own = headers.location ?? session.parse(jsonOf(response));
+      const own = headers.location ?? session.parse(jsonIn(response.body));
       // Behind a forwarded port, a BMC puts its own idea of its address in this link.
       const isLink = own !== undefined && URL.canParse(own, origin);
       this.#session = { token, link: isLink ? origin + new URL(own, origin).pathname : undefined };
@@ -152,7 +153,7 @@ export class RedfishClient {
 
   #describe({ method, link }: Request, response: HttpResponse): string {
     const said = complaints
-      .parse(jsonOf(response))
+      .parse(jsonIn(response.body))
       .map(({ id, text }) => [id, text].filter(Boolean).join(": "))
       .filter(Boolean)
       .join("; ");
@@ -181,13 +182,5 @@ function explainConnectError(cause: unknown): never {
 }
 
 function says(response: HttpResponse, ids: RegExp): boolean {
-  return complaints.parse(jsonOf(response)).some(({ id = "" }) => ids.test(id));
-}
-
-function jsonOf({ body }: HttpResponse): unknown {
-  try {
-    return JSON.parse(body);
-  } catch {
-    return undefined;
-  }
+  return complaints.parse(jsonIn(response.body)).some(({ id = "" }) => ids.test(id));
 }

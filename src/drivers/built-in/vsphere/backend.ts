@@ -1,14 +1,14 @@
 import { systemClock } from "../../../support/clock.js";
 import { withDeadline } from "../../../support/deadline.js";
-import { messageOf } from "../../../support/text.js";
 import type { CallContext, CreateRequest, Machine, MachineRef, MachinesBackend } from "../../contract.js";
-import { DriverError, driverCodeOf } from "../../driver-error.js";
+import { DriverError } from "../../driver-error.js";
+import { withoutCode } from "../../kit/api-request.js";
 import {
-  addressesOf,
   guestsToDelete,
   guestToRestart,
   guestToResume,
   markFor,
+  ownershipFieldsOf,
   standingOf,
 } from "../../kit/hypervisor/ownership.js";
 import { SetupCheck } from "../../kit/hypervisor/setup-check.js";
@@ -119,10 +119,6 @@ export class VsphereBackend implements MachinesBackend<VsphereMachine> {
   }
 }
 
-function withoutCode(error: unknown): never {
-  throw driverCodeOf(error) ? new Error(messageOf(error), { cause: error }) : error;
-}
-
 /** A VM whose mark cannot be read, or one that has lost the UUID that proves it. */
 function mayBeOurs({ name, mark, copiedMark, doubt }: Vm, { owner, group }: Context): boolean {
   if (copiedMark) return copiedMark.owner === owner && copiedMark.group === group.id && copiedMark.name === name;
@@ -141,7 +137,6 @@ function machineOf(vm: Vm, context: Context): Machine {
       ? { state: powerState === "poweredOn" ? "running" : "stopped" }
       : { state: "unknown", error: { code: "unreadable", message: doubt ?? "vCenter does not give its power state" } }),
     ...(biosUuid && { providerId: `vsphere://${biosUuid}`, systemUuid: biosUuid }),
-    ...addressesOf(vm),
-    ...(standing === "released" && { disabled: true }),
+    ...ownershipFieldsOf(vm, context),
   };
 }

@@ -1,9 +1,9 @@
 import type { CreateRequest } from "../../contract.js";
 import { MIB } from "../../kit/hypervisor/machine-fields.js";
 import { networkConfigOf } from "../../kit/hypervisor/network-config.js";
-import type { Mark } from "../../kit/hypervisor/ownership.js";
+import { machineUuidOf, type Mark } from "../../kit/hypervisor/ownership.js";
 import type { XmlElement } from "../../kit/xml.js";
-import { instanceUuidOf, MARK_KEY } from "./inventory.js";
+import { MARK_KEY } from "./inventory.js";
 import type { VsphereMachine } from "./schemas.js";
 import type { Site } from "./site.js";
 import { echoOf, referenceElement, type SoapCall } from "./soap.js";
@@ -26,7 +26,7 @@ export function cloneCall(site: Site, mark: Mark, request: CreateRequest, machin
         },
         template: "false",
         config: {
-          instanceUuid: instanceUuidOf(mark),
+          instanceUuid: machineUuidOf(mark),
           numCPUs: String(cpus),
           // The CPUs must fill whole sockets.
           numCoresPerSocket: cpus % site.coresPerSocket === 0 ? undefined : String(cpus),

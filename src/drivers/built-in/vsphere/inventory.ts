@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { CallContext, MachineRef } from "../../contract.js";
-import { parseJsonAnswer } from "../../kit/api-request.js";
-import { machineDigest, markFor, type Guest, type Mark } from "../../kit/hypervisor/ownership.js";
+import { jsonIn } from "../../kit/api-request.js";
+import { machineUuidOf, markFor, type Guest, type Mark } from "../../kit/hypervisor/ownership.js";
 import { textAt } from "../../kit/xml.js";
 import type { Api } from "./api.js";
 import type { VsphereMachine } from "./schemas.js";
@@ -33,13 +33,6 @@ const PATHS = [
 ];
 const markSchema = z.object({ owner: z.string(), group: z.string(), name: z.string(), ip: z.string().optional() });
 
-/** Finds a VM wherever it is and whatever it is called. vCenter gives any copy another one. */
-export function instanceUuidOf(mark: Mark): string {
-  return machineDigest(mark)
-    .toString("hex")
-    .replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-8$3-8$4-$5");
-}
-
 /** From every folder: a VM may have been moved, or made while the group had another folder. */
 export async function allVms(api: Api): Promise<Vm[]> {
   return (await api.readAll("VirtualMachine", PATHS)).map(vmOf);
@@ -53,7 +46,8 @@ export async function vmsNamed(
 ): Promise<Vm[]> {
   const { adopt, folder: inventoryPath } = context.group.machine;
   if (id === undefined && adopt.includes(name)) return (await allVms(api)).filter((vm) => vm.name === name);
-  const uuid = instanceUuidOf(markFor(name, context));
+  // The instance UUID finds a VM wherever it is and whatever it is called.
+  const uuid = machineUuidOf(markFor(name, context));
   const [folder] = await api.search("FindByInventoryPath", { inventoryPath });
   const candidates = [
     ...(await api.search("FindAllByUuid", { uuid, vmSearch: "true", instanceUuid: "true" })),
@@ -76,8 +70,9 @@ function vmOf({ reference, properties, unread }: ManagedObject): Vm {
   const text = (path: string): string | undefined => textAt(properties, `${path}/#text`);
   const name = text("name");
   if (name === undefined) throw new Error(`vCenter does not give the name of ${reference.id}`);
-  const written = markOf(text(`${MARK_PATH}/value`));
-  const isOriginal = written && text("config.instanceUuid")?.toLowerCase() === instanceUuidOf(written);
+  const written = markSchema.safeParse(jsonIn(text(`${MARK_PATH}/value`) ?? "")).data;
+  // vCenter gives any copy another instance UUID.
+  const isOriginal = written && text("config.instanceUuid")?.toLowerCase() === machineUuidOf(written);
   const biosUuid = text("config.uuid")?.toLowerCase();
   const connection = text("runtime.connectionState") ?? "unreadable";
   const noConfiguration = biosUuid ? undefined : "vCenter has no configuration of it, as during a clone";
@@ -91,12 +86,4 @@ function vmOf({ reference, properties, unread }: ManagedObject): Vm {
     isTemplate: text("config.template") === "true",
     doubt: connection === "connected" ? (failedRead ?? noConfiguration) : `vCenter shows it as ${connection}`,
   };
-}
-
-function markOf(text: string | undefined): Mark | undefined {
-  try {
-    return text ? parseJsonAnswer(markSchema, text, "the mark") : undefined;
-  } catch {
-    return undefined;
-  }
 }

@@ -46,16 +46,21 @@ export interface MachineSize {
   readonly diskMib: number;
 }
 
+/** How much of the resource the group's template promises the autoscaler, in base units. */
+export function promised({ template }: Pick<DriverGroup, "template">, resource: string): number {
+  return parseQuantity(template.capacity[resource] ?? "") ?? 0;
+}
+
 /** What `machine` says, else what the template promises the autoscaler, rounded up. */
-export function machineSizeOf({ id, machine, template }: DriverGroup<MachineFields>): MachineSize {
-  const promised = (resource: string): number => parseQuantity(template.capacity[resource] ?? "") ?? 0;
-  const cpus = machine.cpus ?? Math.ceil(promised("cpu"));
-  const memoryMib = Math.ceil((machine.memory ?? promised("memory")) / MIB);
+export function machineSizeOf(group: DriverGroup<MachineFields>): MachineSize {
+  const { id, machine } = group;
+  const cpus = machine.cpus ?? Math.ceil(promised(group, "cpu"));
+  const memoryMib = Math.ceil((machine.memory ?? promised(group, "memory")) / MIB);
   if (cpus <= 0 || memoryMib <= 0) {
     throw new DriverError(
       "rejected",
       `group ${id} needs cpu and memory in template.capacity, or cpus and memory in machine`,
     );
   }
-  return { cpus, memoryMib, diskMib: Math.ceil((machine.disk ?? promised("ephemeral-storage")) / MIB) };
+  return { cpus, memoryMib, diskMib: Math.ceil((machine.disk ?? promised(group, "ephemeral-storage")) / MIB) };
 }

@@ -72,6 +72,12 @@ export function machineDigest({ owner, group, name }: Mark): Buffer {
     .digest();
 }
 
+/** The digest as a UUID of version 8. */
+export function machineUuidOf(mark: Mark): string {
+  const hex = machineDigest(mark).toString("hex");
+  return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-8$3-8$4-$5");
+}
+
 /** Starts the names of a machine's files. The hash keeps them apart from any file that someone else named. */
 export function fileStemOf(mark: Mark): string {
   return `${mark.name}-${machineDigest(mark).toString("hex", 0, 4)}`;
@@ -81,9 +87,14 @@ export function markFor(name: string, { owner, group }: Context, address?: Stati
   return { owner, group: group.id, name, ...(address && { ip: address.ip }) };
 }
 
-/** For spreading into a listed machine. */
-export function addressesOf({ mark }: Guest): Pick<Machine, "addresses"> {
-  return mark?.ip === undefined ? {} : { addresses: [mark.ip] };
+/** What a listed machine takes from its mark and its standing. */
+export function ownershipFieldsOf(guest: Guest, context: Context): Pick<Machine, "addresses" | "disabled"> {
+  const ip = guest.mark?.ip;
+  return {
+    ...(ip !== undefined && { addresses: [ip] }),
+    // Left out of the listing, it would count as vanished, and lose its Node and its address.
+    ...(standingOf(guest, context) === "released" && { disabled: true }),
+  };
 }
 
 function refuseIfReleased(name: string, { group }: Context): void {

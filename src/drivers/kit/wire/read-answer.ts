@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { DRIVER_ERROR_CODES, DriverError } from "../../driver-error.js";
+import { jsonIn } from "../api-request.js";
 import { failureSchema } from "./messages.js";
 
 /** What a program printed or a webhook sent. */
@@ -17,15 +18,10 @@ export interface Answer {
 
 export type JsonObject = Readonly<Record<string, unknown>>;
 
-/** Never throws, because a parser's message quotes the text, and half a secret would slip past the redactor. */
 export function jsonObjectIn(text: string): JsonObject | undefined {
-  try {
-    // trim also drops the byte order mark that PowerShell writes.
-    const value: unknown = JSON.parse(text.trim());
-    return typeof value === "object" && value !== null && !Array.isArray(value) ? (value as JsonObject) : undefined;
-  } catch {
-    return undefined;
-  }
+  // trim also drops the byte order mark that PowerShell writes.
+  const value = jsonIn(text.trim());
+  return typeof value === "object" && value !== null && !Array.isArray(value) ? (value as JsonObject) : undefined;
 }
 
 /** Only a code that the other side stated makes a failure certain. An exit code or a status alone never does. */
