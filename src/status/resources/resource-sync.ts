@@ -1,23 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
 import type { KubeClient } from "../../cluster/api/client.js";
 import { ownerLabels } from "../../cluster/api/ownership.js";
-import { raiseEvent } from "../../cluster/api/raise-event.js";
 import { STATUS_API_VERSION, StatusCollection, type StoredResource } from "../../cluster/status-collection.js";
-import type { MemberView } from "../../groups/types.js";
 import type { Clock } from "../../support/clock.js";
 import type { Logger } from "../../support/log.js";
-import { timestamp, type Watches } from "../conditions.js";
-import { reasonFrom } from "../wording.js";
+import type { Watches } from "../conditions.js";
 import type { StatusModel } from "../model.js";
-import type { ConfigOutcome } from "./config-outcome.js";
-import { groupMemberStatus, isStarting, nodeGroupStatus, resourceNameOf } from "./resource-status.js";
 import type { GroupStatus, MemberStatus } from "../types.js";
+import type { ConfigOutcome } from "./config-outcome.js";
+import { FailureEvents, type EventSubject } from "./failure-events.js";
+import { groupMemberStatus, isStarting, nodeGroupStatus, resourceNameOf } from "./resource-status.js";
 import { WriteQueue } from "./write-queue.js";
 
 // A restart would otherwise flip every stored condition to Unknown and back, and so lose its transition time.
 const START_GRACE_MS = 30_000;
-// Bounds what is held while the API server is away.
-const MOST_WAITING_EVENTS = 1000;
 
 export interface ResourceSyncOptions {
   readonly client: KubeClient;
@@ -43,24 +39,20 @@ interface Plan {
 /** Decides which resources to look at, and what each should be. It runs until the signal is aborted. */
 export class ResourceSync {
   readonly #options: ResourceSyncOptions;
-  readonly #signal: AbortSignal;
   readonly #groups: StatusCollection;
   readonly #members: StatusCollection;
   readonly #queue: WriteQueue;
   readonly #plans = new Map<string, Plan>();
   readonly #changedGroups = new Set<string>();
-  readonly #failuresSeen = new Map<string, readonly MemberView[]>();
-  /** Each queues its Event and returns true, or returns false to be asked again. */
-  readonly #waitingEvents = new Set<() => boolean>();
-  readonly #unsentEvents = new Set<string>();
+  readonly #failureEvents: FailureEvents;
   #starting = true;
   #reviewAll = true;
 
   constructor(options: ResourceSyncOptions, signal: AbortSignal) {
     const { clock, log, model } = options;
     this.#options = options;
-    this.#signal = signal;
     this.#queue = new WriteQueue({ clock, log, signal, prepare: () => this.#prepare() });
+    this.#failureEvents = new FailureEvents({ ...options, signal, queue: this.#queue });
     const reviewAll = (): void => {
       this.#reviewAll = true;
       this.#queue.wake();
@@ -79,11 +71,11 @@ export class ResourceSync {
     const unsubscribe = model.subscribe({
       changed: (groupId) => {
         if (groupId === undefined) return;
-        this.#noteFailures(groupId);
+        this.#failureEvents.note(groupId);
         this.#groupChanged(groupId);
       },
     });
-    for (const groupId of model.groupIds()) this.#noteFailures(groupId);
+    for (const groupId of model.groupIds()) this.#failureEvents.note(groupId);
     const unsubscribeConfig = options.configOutcome.subscribe(reviewAll);
     signal.addEventListener("abort", () => {
       unsubscribeConfig();
@@ -117,7 +109,7 @@ export class ResourceSync {
     }
     for (const groupId of this.#changedGroups) this.#replan(groupId, everything);
     this.#changedGroups.clear();
-    for (const queueEvent of this.#waitingEvents) if (queueEvent()) this.#waitingEvents.delete(queueEvent);
+    this.#failureEvents.queueWaiting((groupId, name) => this.#eventSubject(groupId, name));
     return true;
   }
 
@@ -185,40 +177,11 @@ export class ResourceSync {
     });
   }
 
-  /** At once, because the autoscaler may delete a failed member before the next round. */
-  #noteFailures(groupId: string): void {
-    const failed = this.#options.model.failedMembers(groupId);
-    const before = this.#failuresSeen.get(groupId);
-    if (failed === before) return;
-    if (failed.length > 0) this.#failuresSeen.set(groupId, failed);
-    else this.#failuresSeen.delete(groupId);
-    const known = new Map(before?.map(({ name, failure }) => [name, failure?.code]));
-    for (const { name, failure } of failed) {
-      if (!failure || known.get(name) === failure.code || this.#unsentEvents.size >= MOST_WAITING_EVENTS) continue;
-      const message = `Member ${name} of group ${groupId} failed: ${failure.message}`;
-      this.#raise(groupId, resourceNameOf(name), reasonFrom(failure.code), message);
-    }
-  }
-
-  #raise(groupId: string, name: string, reason: string, message: string): void {
-    const { client, clock, clusterName, namespace } = this.#options;
-    const event = { reason, message, labels: ownerLabels(clusterName, groupId), time: timestamp(clock.wallTime()) };
-    const key = `${groupId}/${name}/${reason}`;
-    if (this.#unsentEvents.has(key)) return;
-    this.#unsentEvents.add(key);
-    this.#waitingEvents.add(() => {
-      const plan = this.#plans.get(groupId);
-      const stored = this.#members.get(name);
-      // Its resource is about to be made, and the Event should carry that uid.
-      if (!stored && plan?.members.has(name) && plan.conflict === undefined) return false;
-      const uid = stored && this.#belongsTo(groupId, stored) ? stored.uid : undefined;
-      const about = { apiVersion: STATUS_API_VERSION, kind: "GroupMember", namespace, name, uid };
-      this.#queue.add(key, async () => {
-        await raiseEvent(client, { ...event, type: "Warning", about }, this.#signal);
-        this.#unsentEvents.delete(key);
-      });
-      return true;
-    });
+  #eventSubject(groupId: string, name: string): EventSubject {
+    const plan = this.#plans.get(groupId);
+    const stored = this.#members.get(name);
+    if (!stored && plan?.members.has(name) && plan.conflict === undefined) return "coming";
+    return { uid: stored && this.#belongsTo(groupId, stored) ? stored.uid : undefined };
   }
 
   #isOurs(stored: StoredResource): boolean {
