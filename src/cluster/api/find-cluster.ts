@@ -7,12 +7,12 @@ import { openHttpClient } from "./http-client.js";
 import { readKubeconfigFile, selectContext } from "./kubeconfig-files.js";
 import { namingSource, podAccess, SERVICE_ACCOUNT } from "./kubeconfig.js";
 
-export interface ClusterFlags {
+interface ClusterFlags {
   readonly kubeconfig?: string;
   readonly context?: string;
 }
 
-export interface FoundCluster extends ClusterConnection {
+interface FoundCluster extends ClusterConnection {
   /** The context's, or the pod's own. */
   readonly namespace: string | undefined;
 }

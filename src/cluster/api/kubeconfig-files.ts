@@ -73,7 +73,7 @@ const fileSchema = z.object({
 export type Cluster = z.output<typeof clusterSchema>;
 export type User = z.output<typeof userSchema>;
 export type ExecConfig = z.output<typeof execSchema>;
-export type KubeconfigFile = z.output<typeof fileSchema> & { readonly path: string };
+type KubeconfigFile = z.output<typeof fileSchema> & { readonly path: string };
 
 /** What a context stands for. Its paths are absolute. */
 export interface Selection {

@@ -17,7 +17,7 @@ const POLL_EVERY_MS = 1000;
 const CALL_TIMEOUT_MS = 4000;
 const RELEASE_WITHIN_MS = 3000;
 
-export interface LeaderOptions {
+interface LeaderOptions {
   readonly client: KubeClient;
   readonly namespace: string;
   readonly clusterName: string;

@@ -11,7 +11,7 @@ export interface CallLimits {
 }
 
 /** The calls of one operation for one group. */
-export interface Lane {
+interface Lane {
   readonly operation: string;
   readonly group: string;
   /** Does not queue behind the others. */
@@ -19,7 +19,7 @@ export interface Lane {
 }
 
 /** Gives a turn back. A call that succeeded shows how long its operation takes. */
-export type Release = (succeeded?: boolean) => void;
+type Release = (succeeded?: boolean) => void;
 
 interface Waiter {
   readonly operation: string;

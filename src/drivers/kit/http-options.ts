@@ -3,10 +3,10 @@ import { createSecureContext } from "node:tls";
 import { z } from "zod";
 import { isLoopback } from "../../support/is-loopback.js";
 
-export const fingerprintSchema = z.string().regex(/^([\da-f]{2}:?){32}$/i, "must be a SHA-256 fingerprint in hex");
+const fingerprintSchema = z.string().regex(/^([\da-f]{2}:?){32}$/i, "must be a SHA-256 fingerprint in hex");
 
 /** TLS itself passes over a certificate that does not parse, and would then trust nobody. */
-export function isCertificate(pem: string): boolean {
+function isCertificate(pem: string): boolean {
   try {
     new X509Certificate(pem);
     return true;

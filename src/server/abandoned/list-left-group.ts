@@ -13,7 +13,7 @@ export interface Listers {
   readonly signal: AbortSignal;
 }
 
-export type LeftListing =
+type LeftListing =
   | { readonly error: string }
   | {
       /** Its machines that exist or, in a pool, its hosts that are not off. */

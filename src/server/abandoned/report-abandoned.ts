@@ -10,7 +10,7 @@ const LONGEST_PAUSE_ON_TRAIL_MS = 30_000;
 // Short of a reload, only a restored backup brings a group into the store.
 const IDLE_PAUSE_MS = 10 * 60_000;
 
-export interface AbandonedReportOptions {
+interface AbandonedReportOptions {
   readonly search: AbandonedSearch;
   readonly surroundings: () => Omit<Surroundings, "signal">;
   /** Called after every search, with the same object while nothing has changed. */
@@ -19,7 +19,7 @@ export interface AbandonedReportOptions {
   readonly log: Logger;
 }
 
-export interface AbandonedReport {
+interface AbandonedReport {
   /** Gives up a search that is under way, and begins another. */
   searchNow(): void;
   stop(): void;

@@ -9,7 +9,7 @@ import type { DocumentName, HistoryStore } from "./history-store.js";
 const DATA_KEY = "document.json.gz";
 const LARGEST_DOCUMENT_BYTES = 2 ** 24;
 
-export interface ConfigMapHistoryStoreOptions {
+interface ConfigMapHistoryStoreOptions {
   readonly client: Pick<KubeClient, "request">;
   readonly namespace: string;
   readonly clusterName: string;

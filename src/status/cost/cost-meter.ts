@@ -18,7 +18,7 @@ const QUIET_SAVE_MS = 15 * 60_000;
 const LONGEST_ESTIMATE_MS = HOUR_MS;
 const NOTHING: StoredSheet = { groups: [], namespaces: [] };
 
-export interface CostMeterOptions {
+interface CostMeterOptions {
   readonly groups: Pick<GroupReader, "view">;
   readonly model: StatusModel;
   readonly workloads: Pick<Workloads, "requestsByNamespace">;

@@ -70,7 +70,7 @@ export class DailyTotals {
   }
 }
 
-export function dateOf(time: number): string {
+function dateOf(time: number): string {
   return new Date(time).toISOString().slice(0, 10);
 }
 

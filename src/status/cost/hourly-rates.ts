@@ -18,7 +18,7 @@ export function priceOfNode({ pricePerHour, template }: GroupConfig, pricing: Pr
   return pricePerHour ?? priceOfUsage(usageOf(template.capacity), pricing);
 }
 
-export interface GroupUse {
+interface GroupUse {
   readonly view: GroupView;
   readonly summary: GroupSummary;
   readonly census: Census;

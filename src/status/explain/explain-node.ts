@@ -25,7 +25,7 @@ const BLOCKER_ADVICE: Record<string, string> = {
 
 type Stay = StayReason & { readonly advice?: string };
 
-export interface NodeSources {
+interface NodeSources {
   readonly views: readonly GroupView[];
   readonly nodes?: NodeIndex;
   group(groupId: string): GroupStatus | undefined;

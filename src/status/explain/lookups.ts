@@ -4,7 +4,7 @@ import { sleep, type Clock } from "../../support/clock.js";
 // At most 20 look-ups a second, however many pods wait.
 const PAUSE_MS = 50;
 
-export interface LookupOptions<Value> {
+interface LookupOptions<Value> {
   readonly clock: Clock;
   readonly signal: AbortSignal;
   /** It never rejects: a failure is a value too. */

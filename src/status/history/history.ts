@@ -20,7 +20,7 @@ const LONGEST_TEXT = 300;
 const MOST_WAITING = 5;
 const MOST_KEYS = 20;
 
-export interface HistoryOptions {
+interface HistoryOptions {
   readonly groups: Pick<GroupReader, "onEvent">;
   readonly model: StatusModel;
   readonly archive: Archive;

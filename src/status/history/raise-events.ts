@@ -16,7 +16,7 @@ const MOST_WAITING = 300;
 const ON_THE_NODE = new Set(["MemberRetiring", "RetirementCancelled"]);
 const ON_THE_GROUP = new Set(["Scaled", "RolloutHalted", "RolloutResumed", "RemovalCancelled"]);
 
-export interface RaiseEventsOptions {
+interface RaiseEventsOptions {
   readonly groups: Pick<GroupReader, "onEvent">;
   readonly client: Pick<KubeClient, "request">;
   readonly clusterName: string;

@@ -1,7 +1,7 @@
 import { element, type Child } from "./dom.js";
 
 /** What the page shows. It is kept after the `#`, so that it can be linked to and Back undoes a step. */
-export interface Address {
+interface Address {
   /** Only this group. */
   readonly group: string;
   /** `GROUP/NAME` of the member whose details are open. */
@@ -17,7 +17,7 @@ export function currentAddress(): Address {
   return { group: read("group"), member: read("member"), q: read("q"), attention: read("attention") };
 }
 
-export function hrefWith(changes: Partial<Address>): string {
+function hrefWith(changes: Partial<Address>): string {
   const set = Object.entries({ ...currentAddress(), ...changes }).filter(([, value]) => value !== "");
   return `#${new URLSearchParams(set).toString().replaceAll("%2F", "/")}`;
 }

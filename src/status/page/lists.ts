@@ -1,6 +1,6 @@
 import { element, keyed, type Child } from "./dom.js";
 
-export interface ListOptions<Item> {
+interface ListOptions<Item> {
   /** Tells the list from the others of its owner. */
   readonly name: string;
   readonly className?: string;

@@ -25,7 +25,7 @@ export async function fetchJson<Answer>(path: string, query: Readonly<Record<str
   throw new Error(refusal);
 }
 
-export interface Listener {
+interface Listener {
   changed(changes: PageChanges): void;
   disconnected(cause: string): void;
 }

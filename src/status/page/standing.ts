@@ -7,7 +7,7 @@ import { boundsNotes, isRoutine, needsAttention } from "../wording.js";
 const TONES = ["error", "warning", "unknown", "busy", "blocker", "off", "ok"] as const;
 const STATES: readonly MemberState[] = ["failed", "not-ready", "degraded", "coming", "deleting", "ready"];
 
-export type Tone = (typeof TONES)[number];
+type Tone = (typeof TONES)[number];
 export type Member = PageGroup["tiles"][number] & MemberFacts;
 
 export function toneOf(condition: Condition, { problems, waitingPods }: PageGroup): Tone {

@@ -13,14 +13,14 @@ const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 30_000;
 
 /** Looks at the newest state, and starts a write if one is needed. */
-export type Job = () => Promise<void> | undefined;
+type Job = () => Promise<void> | undefined;
 
 interface Entry {
   readonly job: Job;
   readonly urgent: boolean;
 }
 
-export interface WriteQueueOptions {
+interface WriteQueueOptions {
   readonly clock: Clock;
   readonly log: Logger;
   readonly signal: AbortSignal;

@@ -23,7 +23,7 @@ const operationsSchema = z.record(z.string(), z.array(operationSchema)).nullable
 
 type Operation = z.output<typeof operationSchema>;
 
-export interface Call {
+interface Call {
   readonly method: "GET" | "POST" | "PUT" | "DELETE";
   /** Under /1.0. */
   readonly path: string;

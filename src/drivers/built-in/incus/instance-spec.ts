@@ -10,7 +10,7 @@ import type { IncusMachine } from "./schemas.js";
 
 type Device = Readonly<Record<string, string>>;
 
-export interface Devices {
+interface Devices {
   /** What the instance sets itself, over its profiles. */
   readonly own: Readonly<Record<string, Device>>;
   readonly firstCard: string;

@@ -22,7 +22,7 @@ interface SilentHost {
 }
 
 /** A domain that is, or may be, on a host that does not answer. */
-export interface UnreachableDomain extends DomainDefinition, SilentHost {}
+interface UnreachableDomain extends DomainDefinition, SilentHost {}
 
 export interface Survey {
   /** Those that answered. */

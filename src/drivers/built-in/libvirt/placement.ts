@@ -8,7 +8,7 @@ import type { LibvirtMachine } from "./schemas.js";
 import type { Virsh } from "./virsh.js";
 import { readBaseImage, type BaseImage } from "./volumes.js";
 
-export interface Site extends Host {
+interface Site extends Host {
   readonly image: BaseImage;
 }
 

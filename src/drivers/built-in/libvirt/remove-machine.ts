@@ -6,7 +6,7 @@ import { claimedVolumes, isSourceOf, unsharedVolumes, type VolumeUsers } from ".
 import type { Virsh } from "./virsh.js";
 import { listPools, listVolumes, NO_VOLUME, readBackingPaths } from "./volumes.js";
 
-export interface Removal extends Omit<VolumeUsers, "backingPaths"> {
+interface Removal extends Omit<VolumeUsers, "backingPaths"> {
   readonly mark: DomainMark;
   /** Absent where only volumes may be left. */
   readonly domain?: DomainDefinition;

@@ -13,7 +13,7 @@ export interface ProxmoxGuest extends Guest {
   readonly systemUuid?: string;
 }
 
-export interface Survey {
+interface Survey {
   readonly cluster: Cluster;
   /** Every VM that is, or may be, the group's. */
   readonly guests: readonly ProxmoxGuest[];

@@ -7,7 +7,7 @@ import type { ProxmoxMachine } from "./schemas.js";
 import { drivesOf, storageOf } from "./vm-config.js";
 
 /** A node that a machine could go to, and the template that it would be cloned from. */
-export interface Site {
+interface Site {
   readonly node: ClusterNode;
   readonly template: Vm;
 }

@@ -30,7 +30,7 @@ const nodeVmsSchema = z.array(
   z.object({ vmid: z.coerce.number(), name: text, status: z.string(), lock: text, template: flag, maxmem: amount }),
 );
 
-export type Resource = z.output<typeof resourcesSchema>[number];
+type Resource = z.output<typeof resourcesSchema>[number];
 
 export interface Vm {
   readonly vmid: number;

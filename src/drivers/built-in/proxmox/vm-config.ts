@@ -8,7 +8,7 @@ export type VmConfig = Readonly<Record<string, string>>;
 
 export const vmConfigSchema: z.ZodType<VmConfig> = z.record(z.string(), z.coerce.string());
 
-export interface Drive {
+interface Drive {
   readonly slot: string;
   /** `STORAGE:NAME`, a path, or `none`. */
   readonly volume: string;

@@ -17,7 +17,7 @@ const NO_MORE_SESSIONS = /\.(SessionLimitExceeded|CreateLimitReachedForResource|
 const OLD_TLS =
   /unsupported protocol|protocol version|key too (small|weak)|renegotiation|handshake failure|wrong signature type/i;
 
-export interface RedfishConnection extends Credentials {
+interface RedfishConnection extends Credentials {
   readonly origin: string;
   readonly authentication: "basic" | "session";
   readonly tls?: TlsOptions;

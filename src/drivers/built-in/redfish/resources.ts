@@ -42,7 +42,7 @@ const message = z
 const messages = lenient(z.union([z.array(message), message.transform((one) => [one])]));
 const errorBody = z.object({ code: text, message: text, "@Message.ExtendedInfo": messages });
 
-export type Complaint = z.output<typeof message>;
+type Complaint = z.output<typeof message>;
 
 /** What an error's body says: its details, or failing these its summary. */
 export const complaints = z

@@ -4,7 +4,7 @@ import { formatAddress } from "../../../support/format-address.js";
 import { messageOf } from "../../../support/text.js";
 import type { Endpoint } from "../../kit/bare-metal/endpoint.js";
 
-export type KnockAnswer = "open" | "refused" | "silent";
+type KnockAnswer = "open" | "refused" | "silent";
 
 /** Undefined for a fault on this side, such as a missing route or a failed lookup, which says nothing of the host. */
 export function answerOf(errorCode: string | undefined): KnockAnswer | undefined {

@@ -21,7 +21,7 @@ export interface Guest {
   readonly mark?: Mark;
 }
 
-export type Standing = "created" | "adopted" | "released" | "foreign";
+type Standing = "created" | "adopted" | "released" | "foreign";
 
 export function standingOf({ name, mark }: Guest, { owner, group }: Context): Standing {
   if (mark && (mark.owner !== owner || mark.group !== group.id)) return "foreign";

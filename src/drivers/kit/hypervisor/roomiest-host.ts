@@ -1,12 +1,12 @@
 import { DriverError } from "../../driver-error.js";
 import { MIB } from "./machine-fields.js";
 
-export interface MemoryLimits {
+interface MemoryLimits {
   readonly reservedMemory: number;
   readonly memoryOvercommit: number;
 }
 
-export interface HostMemory {
+interface HostMemory {
   readonly name: string;
   readonly totalMib: number;
   readonly takenMib: number;

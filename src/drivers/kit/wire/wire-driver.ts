@@ -5,7 +5,7 @@ import { API_VERSION, createdSchema, kindSchema, type WireRequest } from "./mess
 import { describeIssues, errorIn, jsonObjectIn, type Answer, type JsonObject } from "./read-answer.js";
 
 /** Carries one request to a driver in another language. Throws if there is no answer. */
-export type Transport = (request: WireRequest, signal: AbortSignal) => Promise<Answer>;
+type Transport = (request: WireRequest, signal: AbortSignal) => Promise<Answer>;
 
 type OperationOf<Request> = Request extends unknown ? Omit<Request, "apiVersion" | "kind" | "owner" | "group"> : never;
 
