@@ -67,7 +67,8 @@ describe("a call", () => {
   });
 
   test("that is refused names the verb, the path and the server's message", async () => {
-    api.intercept = (_, response) => refuse(response.setHeader("retry-after", 60), 429, "TooManyRequests", "slow\ndown");
+    api.intercept = (_, response) =>
+      refuse(response.setHeader("retry-after", 60), 429, "TooManyRequests", "slow\ndown");
     await expect(api.client.request(LIST)).rejects.toMatchObject({
       message: "GET /api/v1/nodes: 429 slow down",
       status: 429,
