@@ -371,8 +371,9 @@ describe("connecting", () => {
   });
 
   test("with a missing kubeconfig does not fall back to another", async () => {
+    const lost = join(scratchDirectory(), "lost");
     jest.replaceProperty(process, "env", { KUBECONFIG: api.kubeconfig });
-    await expect(connect(join(scratchDirectory(), "lost"))).rejects.toThrow(/lost: there is no such file/);
+    await expect(connect(lost)).rejects.toThrow(/lost: there is no such file/);
   });
 
   test("with inCluster outside a pod says so", async () => {
