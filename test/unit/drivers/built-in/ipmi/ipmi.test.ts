@@ -9,7 +9,7 @@ describe("the ipmi driver", () => {
   afterEach(() => void jest.restoreAllMocks());
 
   it("says once that ipmitool is missing", async () => {
-    jest.replaceProperty(process, "env", { PATH: scratchDirectory() });
+    jest.replaceProperty(process, "env", { ...process.env, PATH: scratchDirectory() });
     const hosts = [1, 2].map((port) => ({ name: `host-${port}`, address: `127.0.0.1:${port}` }));
     const pool = await openPool(ipmi, { username: "operator", password: "secret" }, hosts);
     await expect(pool.list()).rejects.toThrow("cannot run ipmitool: it is not installed, or not on PATH (and 1 other");
@@ -29,7 +29,7 @@ describe("the ipmi driver", () => {
       if [ ! -e sent ]; then echo $verb >sent; echo "${complaint}" >&2; exit 1; fi
       echo $verb >>sent; : >on`;
     writeFileSync(join(directory, "ipmitool"), script, { mode: 0o755 });
-    jest.replaceProperty(process, "env", { PATH: directory });
+    jest.replaceProperty(process, "env", { ...process.env, PATH: directory });
     const options = { username: "operator", password: "secret", commandInterval: "1ms" };
     await (await openPool(ipmi, options, [{ name: "a", address: "127.0.0.1:1" }])).powerOn("a");
     expect(readFileSync(join(directory, "sent"), "utf8")).toBe("on\non\n");
