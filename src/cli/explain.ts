@@ -1,10 +1,9 @@
-import { Metadata } from "@grpc/grpc-js";
 import type { NodeExplanation, PodExplanation } from "../status/explain/types.js";
 import { plainText } from "../support/text.js";
 import { outputFormat, type OutputFlags, type Views } from "./output/formats.js";
 import { renderNodeExplanation, renderPodExplanation } from "./output/render-explanation.js";
 import { wantsColour } from "./output/table.js";
-import { callOptions, withStatusClient, type Terminal } from "./status-client.js";
+import { ask, withStatusClient, type Terminal } from "./status-client.js";
 import type { ConnectionFlags } from "./status-connection.js";
 import { UsageError } from "./usage-error.js";
 
@@ -28,12 +27,7 @@ export async function explainPod(pod: string, flags: ExplainFlags, terminal: Ter
   const request = readPodName(pod, flags.namespace);
   const format = outputFormat(flags, POD_VIEWS, { coloured: wantsColour(terminal.stdout, terminal.env) });
   return withStatusClient(flags, terminal, async (client) => {
-    const answer = await new Promise<PodExplanation>((resolve, reject) => {
-      client.explainPod(request, new Metadata(), callOptions(), (error, reply) =>
-        error ? reject(error) : resolve(reply),
-      );
-    });
-    terminal.stdout.write(format.render(answer));
+    terminal.stdout.write(format.render(await ask(client.explainPod.bind(client), request)));
   });
 }
 
@@ -43,12 +37,7 @@ export async function explainNode(node: string, flags: ExplainFlags, terminal: T
   const request = { name: node.replace(/^node\//, "") };
   const format = outputFormat(flags, NODE_VIEWS, { coloured: wantsColour(terminal.stdout, terminal.env) });
   return withStatusClient(flags, terminal, async (client) => {
-    const answer = await new Promise<NodeExplanation>((resolve, reject) => {
-      client.explainNode(request, new Metadata(), callOptions(), (error, reply) =>
-        error ? reject(error) : resolve(reply),
-      );
-    });
-    terminal.stdout.write(format.render(answer));
+    terminal.stdout.write(format.render(await ask(client.explainNode.bind(client), request)));
   });
 }
 

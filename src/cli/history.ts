@@ -1,4 +1,3 @@
-import { Metadata } from "@grpc/grpc-js";
 import { describeEntry, severityOf } from "../status/history/describe-entry.js";
 import { checkLimit } from "../status/history/history.js";
 import { parseTime } from "../status/history/parse-time.js";
@@ -6,7 +5,7 @@ import type { HistoryAnswer, HistoryEntry } from "../status/history/types.js";
 import { messageOf, plainText, plural } from "../support/text.js";
 import { outputFormat, type OutputFlags, type Views } from "./output/formats.js";
 import { renderTable, wantsColour, type Cell } from "./output/table.js";
-import { callOptions, withStatusClient, type Terminal } from "./status-client.js";
+import { ask, withStatusClient, type Terminal } from "./status-client.js";
 import type { ConnectionFlags } from "./status-connection.js";
 import { UsageError } from "./usage-error.js";
 
@@ -45,11 +44,7 @@ export function history(flags: HistoryFlags, terminal: Terminal = process): Prom
     throw new UsageError(messageOf(error));
   }
   return withStatusClient(flags, terminal, async (client) => {
-    const answer = await new Promise<HistoryAnswer>((resolve, reject) => {
-      client.history({ group, since, limit }, new Metadata(), callOptions(), (error, response) =>
-        error ? reject(error) : resolve(response as HistoryAnswer),
-      );
-    });
+    const answer = (await ask(client.history.bind(client), { group, since, limit })) as HistoryAnswer;
     stdout.write(format.render(answer));
     const cut = answer.omitted > 0 ? [`--limit left out ${plural(answer.omitted, "older line")}`] : [];
     for (const warning of [...cut, ...answer.warnings]) stderr.write(`kubellows: ${plainText(warning, 1000)}\n`);

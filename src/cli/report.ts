@@ -1,11 +1,10 @@
-import { Metadata } from "@grpc/grpc-js";
 import { periodOf } from "../status/cost/build-report.js";
 import type { Report } from "../status/cost/types.js";
 import { messageOf, plainText } from "../support/text.js";
 import { outputFormat, type OutputFlags } from "./output/formats.js";
 import { describeGaps, REPORT_VIEWS } from "./output/render-report.js";
 import { wantsColour } from "./output/table.js";
-import { callOptions, withStatusClient, type Terminal } from "./status-client.js";
+import { ask, withStatusClient, type Terminal } from "./status-client.js";
 import type { ConnectionFlags } from "./status-connection.js";
 import { UsageError } from "./usage-error.js";
 
@@ -25,11 +24,7 @@ export function report(flags: ReportFlags, terminal: Terminal = process): Promis
     throw new UsageError(messageOf(error));
   }
   return withStatusClient(flags, terminal, async (client) => {
-    const answer = await new Promise<Report>((resolve, reject) => {
-      client.report({ since, until }, new Metadata(), callOptions(), (error, response) =>
-        error ? reject(error) : resolve(response as Report),
-      );
-    });
+    const answer = (await ask(client.report.bind(client), { since, until })) as Report;
     stdout.write(format.render(answer));
     // A CSV file has no place for these.
     const gaps = format.name === "csv" ? describeGaps(answer) : [];

@@ -1,4 +1,4 @@
-import { status as codes, type CallOptions, type ServiceError } from "@grpc/grpc-js";
+import { Metadata, status as codes, type CallOptions, type ServiceError } from "@grpc/grpc-js";
 import type { StatusClient } from "../generated/kubellows/v1/status.js";
 import { messageOf, plainText } from "../support/text.js";
 import { statusConnection, type ConnectionFlags } from "./status-connection.js";
@@ -11,9 +11,24 @@ export interface Terminal {
   readonly env: NodeJS.ProcessEnv;
 }
 
-/** For a unary call that begins now. */
-export function callOptions(): CallOptions {
-  return { deadline: Date.now() + TIMEOUT_MS };
+type UnaryMethod<Request, Reply> = (
+  request: Request,
+  metadata: Metadata,
+  options: Partial<CallOptions>,
+  callback: (error: ServiceError | null, reply: Reply) => void,
+) => unknown;
+
+/** Makes one call with a deadline. `method` must be bound to its client. */
+export function ask<Request, Reply>(
+  method: UnaryMethod<Request, Reply>,
+  request: Request,
+  timeoutMs = TIMEOUT_MS,
+): Promise<Reply> {
+  return new Promise((resolve, reject) => {
+    method(request, new Metadata(), { deadline: Date.now() + timeoutMs }, (error, reply) =>
+      error ? reject(error) : resolve(reply),
+    );
+  });
 }
 
 /** Runs a command that asks the Status service, and gives its exit code. A call that fails is put into words. */

@@ -1,10 +1,9 @@
-import { Metadata } from "@grpc/grpc-js";
 import type { StatusClient } from "../generated/kubellows/v1/status.js";
 import type { GroupStatus, Status, StatusUpdate } from "../status/types.js";
 import { outputFormat, type OutputFlags, type Views } from "./output/formats.js";
 import { renderStatus } from "./output/render-status.js";
 import type { ConnectionFlags } from "./status-connection.js";
-import { callOptions, withStatusClient, type Terminal } from "./status-client.js";
+import { ask, withStatusClient, type Terminal } from "./status-client.js";
 import { wantsColour } from "./output/table.js";
 
 const CLEAR_SCREEN = "\x1b[H\x1b[2J";
@@ -24,12 +23,8 @@ export async function status(flags: StatusFlags, terminal: Terminal = process): 
   });
 }
 
-function get(client: StatusClient, group: string): Promise<Status> {
-  return new Promise((resolve, reject) => {
-    client.get({ group }, new Metadata(), callOptions(), (error, response) =>
-      error ? reject(error) : resolve(response as Status),
-    );
-  });
+async function get(client: StatusClient, group: string): Promise<Status> {
+  return (await ask(client.get.bind(client), { group })) as Status;
 }
 
 async function watch(client: StatusClient, group: string, print: (status: Status) => void): Promise<void> {

@@ -1,13 +1,15 @@
 import { addressPoolOf } from "./addresses/address-pool.js";
-import { lifecycleOf } from "./lifecycle.js";
 import { nodeTemplateOf } from "./node-template.js";
 import type { LoadedDriver } from "./read-drivers.js";
 import type { GroupMachine } from "./read-machines.js";
 import { legacyRevisionOf, revisionOf } from "./revision.js";
 import type { GroupSettings, Settings } from "./schema/settings-schema.js";
+import { spanOf } from "./span.js";
 import type { AutoscalingOverrides, Config, GroupConfig } from "./types.js";
 import type { DriverConfig } from "../drivers/runtime/driver-config.js";
 import { compileUserData } from "./user-data.js";
+
+type Lifecycle = Pick<GroupConfig, "revisionLabel" | "replace" | "repair" | "schedules" | "wakeForPinnedPods">;
 
 /** Puts the parts of a configuration together, once none of them has a problem. */
 export function assembleConfig(
@@ -96,6 +98,29 @@ function groupOf(
     tombstoneTtlMs: group.tombstoneTtl,
     hostCooldownMs: group.hostCooldown,
     deleteNodes: group.deleteNodes ?? definition.kind !== "pool",
+  };
+}
+
+function lifecycleOf({ revision, replace, repair, schedules, wakeForPinnedPods }: GroupSettings): Lifecycle {
+  return {
+    revisionLabel: revision,
+    replace: {
+      outdated: replace.outdated,
+      maxAgeMs: replace.maxAge,
+      maxSurge: replace.maxSurge,
+      maxUnavailable: replace.maxUnavailable,
+      soakMs: replace.soak,
+      drainTimeoutMs: replace.drainTimeout,
+      windows: replace.windows.map(spanOf),
+    },
+    repair: repair && {
+      afterMs: repair.after,
+      conditions: repair.conditions.map(({ type, status, after = repair.after }) => ({ type, status, afterMs: after })),
+      restart: repair.restart,
+      maxUnhealthy: repair.maxUnhealthy,
+    },
+    schedules: schedules.map((schedule) => ({ ...spanOf(schedule), minSize: schedule.minSize })),
+    wakeForPinnedPods,
   };
 }
 

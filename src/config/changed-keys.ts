@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { formatKeyPath, isPlainMap, valueAt, type KeyPath } from "./key-path.js";
-import { Referenced } from "./referenced.js";
+import { Referenced } from "./reading.js";
 import type { Config } from "./types.js";
 
 // Down to `groups.ID.machine.KEY`. What lies deeper in a driver's values may be the user's data, keys included.

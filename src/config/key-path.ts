@@ -18,6 +18,13 @@ export function valueAt(root: unknown, path: KeyPath): unknown {
   return value;
 }
 
+/** Each value that is neither a list nor a map, with its path after `path`. */
+export function leavesOf(value: unknown, path: KeyPath = []): (readonly [KeyPath, unknown])[] {
+  if (Array.isArray(value)) return value.flatMap((item, index) => leavesOf(item, [...path, index]));
+  if (isPlainMap(value)) return Object.entries(value).flatMap(([key, item]) => leavesOf(item, [...path, key]));
+  return [[path, value]];
+}
+
 /** A copy of `root` with each path's value replaced, or removed for `undefined`. Untouched parts are shared. */
 export function withValues(root: unknown, changes: Iterable<readonly [KeyPath, unknown]>): unknown {
   const copies = new Set<unknown>();

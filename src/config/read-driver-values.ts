@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { messageOf } from "../support/text.js";
 import { applySchema } from "./schema/apply-schema.js";
-import { withValues, isPlainMap, valueAt, type KeyPath } from "./key-path.js";
+import { isPlainMap, leavesOf, valueAt, withValues, type KeyPath } from "./key-path.js";
 import type { Reading } from "./reading.js";
 import { explainIssues } from "./schema/schema-issues.js";
 import type { ResolvedSecrets } from "./source/secrets.js";
@@ -10,7 +10,7 @@ const ACCEPTS_ANYTHING: StandardSchemaV1 = {
   "~standard": { version: 1, vendor: "kubellows", validate: (value) => ({ value }) },
 };
 
-export interface DriverValues {
+interface DriverValues {
   /** What the schema was given, with each scalar in the reading that it took. */
   readonly input: unknown;
   readonly output: unknown;
@@ -55,7 +55,8 @@ async function warnOfLostDigits(
   at: KeyPath,
   reading: Reading,
 ): Promise<void> {
-  const respelled = numbersIn(input, []).flatMap(([path, value]) => {
+  const respelled = leavesOf(input).flatMap(([path, value]) => {
+    if (typeof value !== "number") return [];
     const spelling = reading.source.spellingOf([...at, ...path]);
     return spelling === undefined || spelling === String(value) ? [] : [[path, spelling] as const];
   });
@@ -66,10 +67,4 @@ async function warnOfLostDigits(
     if (valueAt(asText.input, path) !== spelling) continue;
     reading.warn([...at, ...path], "is read as a number, which changes how it is written; quote it if it is text");
   }
-}
-
-function numbersIn(value: unknown, path: KeyPath): (readonly [KeyPath, number])[] {
-  if (typeof value === "number") return [[path, value]];
-  if (Array.isArray(value)) return value.flatMap((item, index) => numbersIn(item, [...path, index]));
-  return isPlainMap(value) ? Object.entries(value).flatMap(([key, item]) => numbersIn(item, [...path, key])) : [];
 }

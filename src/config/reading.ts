@@ -2,7 +2,6 @@ import { Redactor } from "../support/redactor.js";
 import { plainText } from "../support/text.js";
 import { ConfigError } from "./config-error.js";
 import { formatKeyPath, valueAt, type KeyPath } from "./key-path.js";
-import type { Referenced } from "./referenced.js";
 
 /** A configuration before validation, and where its parts were written. */
 export interface Source {
@@ -22,6 +21,14 @@ export interface Surroundings {
   readonly env?: NodeJS.ProcessEnv;
   /** Asked of each variable or file that is missing. If it may be, what depends on its contents is not checked. */
   readonly mayLack?: (reference: { readonly env: string } | { readonly file: string }) => boolean;
+}
+
+/** Stands for a `{ file }` or `{ env }` once it has been read, so that two readings differ if its text does. */
+export class Referenced {
+  constructor(
+    readonly reference: object,
+    readonly digest: string,
+  ) {}
 }
 
 interface Finding {

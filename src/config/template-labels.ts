@@ -1,6 +1,9 @@
 import { GROUP_LABEL } from "../support/node-marks.js";
 import type { GroupConfig } from "./types.js";
 
+/** Every kubelet sets these and many pods select on them, but the autoscaler does not add them. */
+export const ASSUMED_LABELS = { "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64" } as const;
+
 export function templateNodeName({ id }: GroupConfig): string {
   return `template-node-for-${id}-0`;
 }
@@ -8,9 +11,7 @@ export function templateNodeName({ id }: GroupConfig): string {
 /** The labels that a new Node of the group is expected to have. */
 export function templateLabels({ id, template }: GroupConfig, hostname: string): Record<string, string> {
   return {
-    // Every kubelet sets these and many pods select on them, but the autoscaler does not add them.
-    "kubernetes.io/os": "linux",
-    "kubernetes.io/arch": "amd64",
+    ...ASSUMED_LABELS,
     "kubernetes.io/hostname": hostname,
     ...template.labels,
     [GROUP_LABEL]: id,

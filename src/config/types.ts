@@ -19,7 +19,10 @@ export interface Config {
   readonly pricing: PricingConfig;
   readonly drivers: readonly DriverConfig[];
   readonly groups: readonly GroupConfig[];
-  /** The settings as they were written, with a `Referenced` for each file or variable, to tell which keys a reload changed. It may hold secrets. */
+  /**
+   * The settings as they were written, with a `Referenced` for each file or variable, to tell which keys a reload
+   * changed. It may hold secrets.
+   */
   readonly written: object;
   /** Every secret value in the above, for the redactor. */
   readonly secrets: readonly string[];
@@ -69,7 +72,7 @@ export interface KubernetesConfig {
   readonly leaderElection: boolean;
 }
 
-export type StateConfig = { readonly kind: "directory"; readonly directory: string } | { readonly kind: "configMaps" };
+type StateConfig = { readonly kind: "directory"; readonly directory: string } | { readonly kind: "configMaps" };
 
 /** Hourly rates that price pods, and the nodes of groups with no `pricePerHour`. */
 export interface PricingConfig {

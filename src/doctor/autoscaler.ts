@@ -21,7 +21,7 @@ export interface Autoscaler {
 }
 
 /** A key of a ConfigMap or Secret that may be behind a file. */
-export interface FileSource {
+interface FileSource {
   readonly resource: "configmaps" | "secrets";
   readonly name: string;
   readonly key: string;

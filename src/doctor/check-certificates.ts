@@ -16,7 +16,7 @@ const RESTART = "and restart the autoscaler, which reads its files only at start
 type OwnCertificates = Pick<CertificateSet, "cert" | "clientCa">;
 
 /** The contents of the files that the cloud config names. */
-export interface AutoscalerCertificates {
+interface AutoscalerCertificates {
   readonly cert: string;
   readonly cacert: string;
 }

@@ -1,4 +1,5 @@
 import type { NodeRecord } from "../cluster/types.js";
+import { ASSUMED_LABELS } from "../config/template-labels.js";
 import type { NodeTemplate } from "../drivers/runtime/driver-group.js";
 import { formatTaint, type Taint } from "../support/taint.js";
 import { TO_BE_DELETED_TAINT } from "../support/node-marks.js";
@@ -11,7 +12,6 @@ import { groupBy, orOk, skipped, someOf, warning, type Finding, type Result } fr
 const TOLERANCE = 0.1;
 // Pods are fitted against allocatable, so a promise of too much there is held more tightly.
 const OVERSTATED_ALLOCATABLE_TOLERANCE = 0.05;
-const ASSUMED_LABELS = { "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64" };
 // The autoscaler leaves these out of its simulation.
 const PASSING_TAINT =
   /^(node\.kubernetes\.io|node\.cloudprovider\.kubernetes\.io|[a-z-]+\.cluster-autoscaler\.kubernetes\.io)\/|^DeletionCandidateOfClusterAutoscaler$/;

@@ -6,7 +6,7 @@ export class DeadlineError extends Error {
   override readonly name = "DeadlineError";
 }
 
-export interface DeadlineOptions {
+interface DeadlineOptions {
   /** Its abort is passed on, with its reason. */
   readonly signal?: AbortSignal;
   /** Default: "no answer within 5s". */

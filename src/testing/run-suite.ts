@@ -17,7 +17,7 @@ import { scopeOf, testOwner } from "./scopes.js";
 import { MissingSafeguard, TestRefused, type Check, type Suite } from "./suite.js";
 
 /** The options and the group's `machine` have been through the driver's schemas. */
-export interface SuiteRun {
+interface SuiteRun {
   readonly driver: Driver;
   readonly options: unknown;
   readonly group: Omit<DriverGroup, "namePrefix">;

@@ -34,7 +34,7 @@ const STATE_COLOURS: Record<MemberState, Colour> = {
   deleting: "dim",
 };
 
-export interface RenderOptions {
+interface RenderOptions {
   /** Adds conditions, members and unmatched machines. */
   readonly detailed: boolean;
   /** Adds columns. */

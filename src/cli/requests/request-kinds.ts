@@ -11,7 +11,7 @@ import {
 export type Verb = "replace" | "remove" | "hold" | "release";
 
 /** Where a request stands, as far as its Node shows. */
-export interface Progress {
+interface Progress {
   readonly state: "waiting" | "done" | "halted" | "failed";
   /** Empty until kubellows has said something. */
   readonly text: string;

@@ -1,6 +1,6 @@
 import { ADDRESS_VARIABLES } from "../../drivers/kit/address-variables.js";
 import { variablesIn } from "../../support/placeholders.js";
-import { formatKeyPath, isPlainMap, valueAt, type KeyPath } from "../key-path.js";
+import { formatKeyPath, leavesOf, type KeyPath } from "../key-path.js";
 import type { LoadedDriver } from "../read-drivers.js";
 import type { GroupMachine } from "../read-machines.js";
 import type { Reading } from "../reading.js";
@@ -26,7 +26,7 @@ export function checkAddresses(
     const at = ["groups", index, "addresses"];
     const kind = drivers.get(driver)?.definition.kind ?? "machines";
     const { userData, recipe } = machines[index] ?? {};
-    checkPlaceholders({ userData, machine: recipe?.machineAsRead }, ["groups", index], at, reading);
+    checkPlaceholders({ userData, machine: recipe?.machineAsRead }, ["groups", index], reading);
     if (reading.isSet(...at) && kind !== "machines") {
       reading.error(at, `cannot be given out, because a ${kind} driver does not create machines one by one; remove it`);
     } else if (addresses && !reading.hasErrorAt(at)) {
@@ -45,18 +45,16 @@ export function checkAddresses(
 }
 
 /** Looks through all of `machine`, since only its driver knows which keys are templates. */
-function checkPlaceholders(value: unknown, path: KeyPath, addresses: KeyPath, reading: Reading): void {
-  if (typeof value === "string") {
+function checkPlaceholders(values: object, group: KeyPath, reading: Reading): void {
+  const addresses = [...group, "addresses"];
+  for (const [path, value] of leavesOf(values, group)) {
+    if (typeof value !== "string") continue;
     const used = variablesIn(value);
     const variable = ADDRESS_VARIABLES.find((name) => used.has(name));
     if (variable !== undefined && !reading.isSet(...addresses)) {
       reading.error(path, `uses kubellows.${variable}, which needs the group's addresses`);
     } else if (used.has("gateway") && !reading.isSet(...addresses, "gateway")) {
       reading.error(path, "uses kubellows.gateway, which needs addresses.gateway");
-    }
-  } else if (Array.isArray(value) || isPlainMap(value)) {
-    for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
-      checkPlaceholders(valueAt(value, [key]), [...path, key], addresses, reading);
     }
   }
 }

@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import { Address4, Address6 } from "ip-address";
 
-export type Family = 4 | 6;
+type Family = 4 | 6;
 
 export interface Ip {
   readonly family: Family;

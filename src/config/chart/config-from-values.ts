@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 import { packagePath } from "../../support/package-path.js";
 import { ConfigError } from "../config-error.js";
-import { isPlainMap, valueAt, withValues, type KeyPath } from "../key-path.js";
+import { leavesOf, valueAt, withValues, type KeyPath } from "../key-path.js";
 import { readConfig } from "../load-config.js";
 import { Reading, type Source } from "../reading.js";
 import { isReference, type SecretReference } from "../source/secrets.js";
@@ -30,7 +30,7 @@ interface Values {
   readonly extraEnvFrom?: readonly unknown[];
 }
 
-export interface ValuesOptions {
+interface ValuesOptions {
   /** Where copies of the files in `existingSecrets` are looked for. */
   readonly secretsDirectory: string;
   /** Told of each secret that is not at hand. Without it, that is an error. */
@@ -82,7 +82,7 @@ async function layOutPod(root: string, directory: string, values: Values, option
 
 function readingOf(source: Source, values: Values, directory: string, { onLacking }: ValuesOptions): Reading {
   const { config, existingSecrets = [], extraEnv = [], extraEnvFrom = [] } = values;
-  const leaves = leavesOf(config, []);
+  const leaves = leavesOf(config);
   const inMount = leaves.flatMap(([path, value]) => {
     const isPath = path.at(-1) === "use" || (path.at(-1) === "file" && isReference(valueAt(config, path.slice(0, -1))));
     if (!isPath || typeof value !== "string" || !value.startsWith(MOUNT)) return [];
@@ -132,10 +132,4 @@ function readingOf(source: Source, values: Values, directory: string, { onLackin
 // Elsewhere the schema knows that a number or a switch is meant.
 function mayBeText(path: KeyPath): boolean {
   return path.some((key) => ["options", "machine", "revision"].includes(String(key)));
-}
-
-function leavesOf(value: unknown, path: KeyPath): (readonly [KeyPath, unknown])[] {
-  if (Array.isArray(value)) return value.flatMap((item, index) => leavesOf(item, [...path, index]));
-  if (isPlainMap(value)) return Object.entries(value).flatMap(([key, item]) => leavesOf(item, [...path, key]));
-  return [[path, value]];
 }

@@ -3,8 +3,7 @@ import { resolve } from "node:path";
 import { digestOf } from "../digest.js";
 import { isPlainMap, type KeyPath } from "../key-path.js";
 import { cannotRead, readText, UNDECODABLE } from "../../support/read-text.js";
-import type { Reading } from "../reading.js";
-import { Referenced } from "../referenced.js";
+import { Referenced, type Reading } from "../reading.js";
 
 export type SecretReference = { readonly env: string } | { readonly file: string };
 

@@ -3,34 +3,9 @@ import type { LoadedDriver } from "./read-drivers.js";
 import type { Reading } from "./reading.js";
 import type { GroupSettings, PartialSettings } from "./schema/settings-schema.js";
 import type { ValidParts } from "./schema/valid-parts.js";
-import { spanOf } from "./span.js";
-import type { CountOrPercent, GroupConfig } from "./types.js";
+import type { CountOrPercent } from "./types.js";
 
 type Group = ValidParts<GroupSettings>;
-type Lifecycle = Pick<GroupConfig, "revisionLabel" | "replace" | "repair" | "schedules" | "wakeForPinnedPods">;
-
-export function lifecycleOf({ revision, replace, repair, schedules, wakeForPinnedPods }: GroupSettings): Lifecycle {
-  return {
-    revisionLabel: revision,
-    replace: {
-      outdated: replace.outdated,
-      maxAgeMs: replace.maxAge,
-      maxSurge: replace.maxSurge,
-      maxUnavailable: replace.maxUnavailable,
-      soakMs: replace.soak,
-      drainTimeoutMs: replace.drainTimeout,
-      windows: replace.windows.map(spanOf),
-    },
-    repair: repair && {
-      afterMs: repair.after,
-      conditions: repair.conditions.map(({ type, status, after = repair.after }) => ({ type, status, afterMs: after })),
-      restart: repair.restart,
-      maxUnhealthy: repair.maxUnhealthy,
-    },
-    schedules: schedules.map((schedule) => ({ ...spanOf(schedule), minSize: schedule.minSize })),
-    wakeForPinnedPods,
-  };
-}
 
 /** The rules that tie `replace`, `repair`, `schedules` and `wakeForPinnedPods` to other keys. */
 export function checkLifecycle(
