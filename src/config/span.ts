@@ -1,11 +1,11 @@
 import { Cron } from "croner";
 import type { Span } from "./types.js";
 
-/** The times at which a cron expression fires. It runs nothing, and throws if it cannot read the expression. */
-export function calendarOf(cron: string, timeZone: string): (after: number) => number | undefined {
-  // Sloppy ranges are those such as 0/15, which a CronJob takes too.
+/** The first time after `after` at which a cron expression fires. Throws if it cannot read the expression. */
+export function nextFiring(cron: string, timeZone: string, after: number): number | undefined {
+  // Not kept, since each takes 80 KB. Sloppy ranges are those such as 0/15, which a CronJob takes too.
   const pattern = new Cron(cron, { timezone: timeZone, mode: "5-or-6-parts", sloppyRanges: true });
-  return (after) => pattern.nextRun(new Date(after))?.getTime();
+  return pattern.nextRun(new Date(after))?.getTime();
 }
 
 /**
@@ -13,11 +13,10 @@ export function calendarOf(cron: string, timeZone: string): (after: number) => n
  * duration before it has come already, which holds however the stretches overlap.
  */
 export function spanOf({ cron, timeZone, duration }: { cron: string; timeZone: string; duration: number }): Span {
-  const startAfter = calendarOf(cron, timeZone);
   let known = { from: Infinity, until: -Infinity, isInside: false };
   const at = (time: number): typeof known => {
     if (time >= known.from && time < known.until) return known;
-    const start = startAfter(time - duration) ?? Infinity;
+    const start = nextFiring(cron, timeZone, time - duration) ?? Infinity;
     const isInside = start <= time;
     return (known = { from: time, until: isInside ? start + duration : start, isInside });
   };

@@ -61,5 +61,5 @@ function reindex(
     if (others.length > 0) index.set(before[field], others);
     else index.delete(before[field]);
   }
-  if (after?.[field]) index.set(after[field], [...(index.get(after[field]) ?? NONE), after]);
+  if (after?.[field]) index.set(after[field], (index.get(after[field]) ?? NONE).concat(after));
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { duration } from "../../drivers/kit/duration-schema.js";
 import { closestTo } from "../../support/suggestion.js";
 import { messageOf } from "../../support/text.js";
-import { calendarOf } from "../span.js";
+import { nextFiring } from "../span.js";
 
 const HOW_TO_WRITE_CRON = 'write "MINUTE HOUR DAY MONTH WEEKDAY", such as "45 7 * * 1-5" for 07:45 on Monday to Friday';
 const HOW_TO_WRITE_ZONE = "write UTC or a name from the tz database, such as Europe/Berlin or America/New_York";
@@ -21,7 +21,7 @@ function problemWithCron(cron: string): string | undefined {
     return `looks like Quartz or AWS, which order or number the fields differently: ${HOW_TO_WRITE_CRON}`;
   }
   try {
-    return calendarOf(cron, "UTC")(0) === undefined ? `names a date that never comes: ${HOW_TO_WRITE_CRON}` : undefined;
+    return nextFiring(cron, "UTC", 0) === undefined ? `names a date that never comes: ${HOW_TO_WRITE_CRON}` : undefined;
   } catch (error) {
     return `${messageOf(error).replace(/^CronPattern: |\.$/g, "")}; ${HOW_TO_WRITE_CRON}`;
   }

@@ -35,13 +35,13 @@ export interface PodRecord {
   readonly nodeName: string;
   readonly profile: PodProfile;
   readonly state: PodState;
-  readonly ownLabels: Labels | undefined;
+  readonly ownLabels?: Labels;
   /** Only in kube-system, where age decides whether a pod blocks a scale-down. */
-  readonly createdAt: number | undefined;
+  readonly createdAt?: number;
   /** Only of a pod that may be unwell, since a roll-back may have to delete it. */
-  readonly uid: string | undefined;
+  readonly uid?: string;
   /** Only of a pod that waits for a node: its `PodShape` as JSON, in one copy for all that are alike. */
-  readonly shape: { readonly json: string } | undefined;
+  readonly shape?: { readonly json: string };
 }
 
 export function slimPod(pod: RawPod, now: number): PodRecord {
@@ -50,25 +50,24 @@ export function slimPod(pod: RawPod, now: number): PodRecord {
   const { shared, own } = splitLabels((heedsBudgets(drain) && pod.metadata.labels) || {});
   const { cpu, memory, gpu } = usageOf(podRequests(pod));
   const state = podStateOf(pod, now);
+  const nodeName = internName(pod.spec?.nodeName ?? "");
+  const profile = internObject({
+    namespace,
+    owner: topOwnerOf(pod),
+    labels: shared,
+    drain,
+    staysOnNode: staysOnNode(pod),
+    milliCpu: whole(cpu * 1000),
+    memory: whole(memory),
+    gpu: whole(gpu),
+  });
+  const createdAt = namespace === SYSTEM_NAMESPACE ? timeOf(pod.metadata.creationTimestamp) : undefined;
   const isSettled = isFinished(state) || (state.ready && state.containers.length === 0);
-  return {
-    nodeName: internName(pod.spec?.nodeName ?? ""),
-    profile: internObject({
-      namespace,
-      owner: topOwnerOf(pod),
-      labels: shared,
-      drain,
-      staysOnNode: staysOnNode(pod),
-      milliCpu: whole(cpu * 1000),
-      memory: whole(memory),
-      gpu: whole(gpu),
-    }),
-    state,
-    ownLabels: own,
-    createdAt: namespace === SYSTEM_NAMESPACE ? timeOf(pod.metadata.creationTimestamp) : undefined,
-    uid: isSettled ? undefined : pod.metadata.uid,
-    shape: isWaiting(pod, state) ? internObject({ json: JSON.stringify(podShapeOf(pod, state.held)) }) : undefined,
-  };
+  const uid = isSettled ? undefined : pod.metadata.uid;
+  const shape = isWaiting(pod, state) ? internObject({ json: JSON.stringify(podShapeOf(pod, state.held)) }) : undefined;
+  // Nearly every pod has none of these, and even an undefined field takes room.
+  if ((own ?? createdAt ?? uid ?? shape) === undefined) return { nodeName, profile, state };
+  return { nodeName, profile, state, ownLabels: own, createdAt, uid, shape };
 }
 
 /** Profiles are shared, so their identity decides. */

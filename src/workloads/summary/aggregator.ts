@@ -8,6 +8,7 @@ import { EMPTY_SUMMARY } from "./empty-summary.js";
 import { Moment } from "../pods/moment.js";
 import { isFinished } from "../pods/pod-state.js";
 import type { PodRecord } from "../pods/slim-pod.js";
+import { PodList } from "./pod-list.js";
 import { requestsByNamespace, reuseSummary, summariseNode, summariseUnscheduled } from "./summarise-pods.js";
 import { Tally } from "./tally.js";
 import type { Problem, Usage, WorkloadChange, Workloads, WorkloadSummary } from "../types.js";
@@ -21,7 +22,7 @@ type PlaceId = string | number;
 /** A few pods that are summarised together, from scratch, whenever one of them changes. */
 interface Place {
   readonly id: PlaceId;
-  readonly pods: Map<string, PodRecord>;
+  readonly pods: PodList;
   /** More than one only while a Node moves between groups. */
   groups: readonly Group[];
   /** What the tallies hold of it now. */
@@ -98,20 +99,20 @@ export class WorkloadAggregator implements Workloads {
   podChanged(key: string, before: PodRecord | undefined, after: PodRecord | undefined): void {
     const from = before && this.#place(before.nodeName || shardOf(key));
     const to = after && this.#place(after.nodeName || shardOf(key));
-    const stored = from?.pods.get(key);
     if (before?.shape !== after?.shape) {
       if (after?.shape) this.#waiting.set(key, after.shape.json);
       else this.#waiting.delete(key);
       this.#changedWaitingKeys.add(key);
     }
     if (to) {
-      to.pods.set(key, after);
-      this.#budgets.count(after, to, 1);
+      if (to === from) to.pods.replace(key, after);
+      else to.pods.add(key, after);
+      this.#budgets.add(after, to);
       this.#outdate(to);
     }
     if (from) {
       if (from !== to) from.pods.delete(key);
-      if (stored) this.#budgets.count(stored, from, -1);
+      this.#budgets.remove(before, from);
       this.#outdate(from);
     }
   }
@@ -150,7 +151,7 @@ export class WorkloadAggregator implements Workloads {
 
   /** How many pods a drain of the Node would move. */
   movableOn(nodeName: string): number {
-    const pods = [...(this.#places.get(nodeName)?.pods.values() ?? [])];
+    const pods = this.#places.get(nodeName)?.pods.records ?? [];
     return pods.filter(({ profile, state }) => !profile.staysOnNode && !state.deletion && !isFinished(state)).length;
   }
 
@@ -208,12 +209,12 @@ export class WorkloadAggregator implements Workloads {
 
   #place(id: PlaceId): Place {
     let place = this.#places.get(id);
-    if (!place) this.#places.set(id, (place = { id, pods: new Map(), groups: [], summary: EMPTY_SUMMARY }));
+    if (!place) this.#places.set(id, (place = { id, pods: new PodList(), groups: [], summary: EMPTY_SUMMARY }));
     return place;
   }
 
   #setMembership(group: Group, place: Place, member: boolean): void {
-    place.groups = member ? [...place.groups, group] : place.groups.filter((other) => other !== group);
+    place.groups = member ? place.groups.concat(group) : place.groups.filter((other) => other !== group);
     if (member) this.#contribute(group, place, EMPTY_SUMMARY, place.summary);
     else this.#contribute(group, place, place.summary, EMPTY_SUMMARY);
     this.#outdate(place);
@@ -240,7 +241,7 @@ export class WorkloadAggregator implements Workloads {
     if (typeof place.id === "number") this.#unscheduled.replace(place, before, place.summary);
     else if (before !== place.summary) this.#changedNodeNames.add(place.id);
     if (!this.#stopped) this.#deadlines.set(place, moment.changesAt);
-    if (place.pods.size === 0 && place.groups.length === 0) this.#places.delete(place.id);
+    if (place.pods.records.length === 0 && place.groups.length === 0) this.#places.delete(place.id);
   }
 
   #summarise({ id, pods, groups }: Place, moment: Moment): WorkloadSummary {

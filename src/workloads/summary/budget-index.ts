@@ -1,10 +1,11 @@
 import { satisfies, type Budget } from "../pods/budget.js";
 import { heedsBudgets } from "../pods/drain-rule.js";
 import { PER_POD_LABELS, type PodProfile, type PodRecord } from "../pods/slim-pod.js";
+import { removeAt } from "./pod-list.js";
 
 interface Replicas<Place> {
-  /** How many of the profile's pods each place holds. */
-  readonly places: Map<Place, number>;
+  /** Where each of the profile's pods is. Even at 150,000, a search takes less time than reading an event. */
+  readonly places: Place[];
   /** The budgets that may select them, by name. Worked out when first needed. */
   candidates: readonly Budget[] | undefined;
 }
@@ -16,15 +17,21 @@ export class BudgetIndex<Place> {
   readonly #budgets = new Map<string, Map<string, Budget>>();
   readonly #replicas = new Map<string, Map<PodProfile, Replicas<Place>>>();
 
-  /** Notes that a pod came to a place (1), or left it (-1). */
-  count({ profile }: PodRecord, place: Place, change: 1 | -1): void {
+  add({ profile }: PodRecord, place: Place): void {
     if (!heedsBudgets(profile.drain)) return;
     const profiles = this.#replicas.get(profile.namespace) ?? new Map<PodProfile, Replicas<Place>>();
-    const replicas = profiles.get(profile) ?? { places: new Map<Place, number>(), candidates: undefined };
-    const count = (replicas.places.get(place) ?? 0) + change;
-    keepIf(count > 0, replicas.places, place, count);
-    keepIf(replicas.places.size > 0, profiles, profile, replicas);
-    keepIf(profiles.size > 0, this.#replicas, profile.namespace, profiles);
+    const replicas = profiles.get(profile) ?? { places: [], candidates: undefined };
+    replicas.places.push(place);
+    this.#replicas.set(profile.namespace, profiles.set(profile, replicas));
+  }
+
+  remove({ profile }: PodRecord, place: Place): void {
+    const profiles = this.#replicas.get(profile.namespace);
+    const places = profiles?.get(profile)?.places;
+    if (!profiles || !places) return;
+    removeAt(places, places.indexOf(place));
+    if (places.length === 0) profiles.delete(profile);
+    if (profiles.size === 0) this.#replicas.delete(profile.namespace);
   }
 
   /** Applies a change of one budget, and calls back with each place where it could matter. */
@@ -32,16 +39,18 @@ export class BudgetIndex<Place> {
     const changed = after ?? before;
     if (!changed) return;
     const budgets = this.#budgets.get(changed.namespace) ?? new Map<string, Budget>();
-    keepIf(after !== undefined, budgets, changed.name, changed);
-    keepIf(budgets.size > 0, this.#budgets, changed.namespace, budgets);
+    if (after) budgets.set(after.name, after);
+    else budgets.delete(changed.name);
+    if (budgets.size > 0) this.#budgets.set(changed.namespace, budgets);
+    else this.#budgets.delete(changed.namespace);
     for (const [profile, replicas] of this.#replicas.get(changed.namespace) ?? []) {
       if (!maySelect(before, profile) && !maySelect(after, profile)) continue;
       replicas.candidates = undefined;
-      for (const place of replicas.places.keys()) affected(place);
+      for (const place of replicas.places) affected(place);
     }
   }
 
-  /** The budgets that select a counted pod, by name. */
+  /** The budgets that select a pod that was added, by name. */
   selecting({ profile, ownLabels = {} }: PodRecord): readonly Budget[] {
     const budgets = this.#budgets.get(profile.namespace);
     const replicas = budgets && this.#replicas.get(profile.namespace)?.get(profile);
@@ -58,9 +67,4 @@ export class BudgetIndex<Place> {
 /** Judges all but the labels that differ from pod to pod. */
 function maySelect(budget: Budget | undefined, { labels }: PodProfile): boolean {
   return budget?.selector?.every((term) => PER_POD_LABELS.includes(term.key) || satisfies(labels, term)) ?? false;
-}
-
-function keepIf<Key, Value>(wanted: boolean, map: Map<Key, Value>, key: Key, value: Value): void {
-  if (wanted) map.set(key, value);
-  else map.delete(key);
 }

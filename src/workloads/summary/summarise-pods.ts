@@ -3,12 +3,10 @@ import { classifyPod } from "../pods/classify-pod.js";
 import { blockerOf } from "../pods/blocker.js";
 import type { Moment } from "../pods/moment.js";
 import { isFinished } from "../pods/pod-state.js";
+import type { PodList } from "./pod-list.js";
 import { BLOCKERS, merge, PROBLEMS, sameEntry, sorted, type RollUp } from "./roll-up.js";
 import type { PodRecord } from "../pods/slim-pod.js";
 import type { Blocker, Problem, Usage, Workload, WorkloadSummary } from "../types.js";
-
-/** Pods by `namespace/name`. */
-type Pods = ReadonlyMap<string, PodRecord>;
 
 export interface NodeFacts {
   readonly name: string;
@@ -16,7 +14,7 @@ export interface NodeFacts {
   budgetsOf(pod: PodRecord): readonly Budget[];
 }
 
-export function summariseNode(pods: Pods, node: NodeFacts, moment: Moment): WorkloadSummary {
+export function summariseNode(pods: PodList, node: NodeFacts, moment: Moment): WorkloadSummary {
   const problems = new Map<string, Problem>();
   const blockers = new Map<string, Blocker>();
   let [total, ready, milliCpu, memory, gpu] = [0, 0, 0, 0, 0];
@@ -50,10 +48,10 @@ export function summariseNode(pods: Pods, node: NodeFacts, moment: Moment): Work
 }
 
 /** The requests that `summariseNode` counts, added up over many Nodes. */
-export function requestsByNamespace(nodes: readonly Pods[]): Map<string, Usage> {
+export function requestsByNamespace(nodes: readonly PodList[]): Map<string, Usage> {
   const sums = new Map<string, { cpu: number; memory: number; gpu: number }>();
   for (const pods of nodes) {
-    for (const { profile, state } of pods.values()) {
+    for (const { profile, state } of pods.records) {
       if (isFinished(state)) continue;
       let sum = sums.get(profile.namespace);
       if (!sum) sums.set(profile.namespace, (sum = { cpu: 0, memory: 0, gpu: 0 }));
@@ -66,7 +64,7 @@ export function requestsByNamespace(nodes: readonly Pods[]): Map<string, Usage> 
 }
 
 /** Of pods that have no node, only those that the scheduler holds back are of interest. */
-export function summariseUnscheduled(pods: Pods, moment: Moment): Problem[] {
+export function summariseUnscheduled(pods: PodList, moment: Moment): Problem[] {
   const problems = new Map<string, Problem>();
   pods.forEach((pod, key) => {
     if (!pod.state.held || pod.state.deletion) return;
