@@ -55,6 +55,7 @@ export class Engine implements Groups {
       clock: staggered(options.clock),
       claim: (groupId, claims) => this.#claim(groupId, claims),
       otherClaimant: (groupId, claim) => this.#claims.holders(claim).find((holder) => holder !== groupId),
+      claimsVersion: () => this.#claims.version,
       publish: (view, source) => this.#publish(view, source),
     };
     this.#unsubscribe = options.cluster?.nodes.subscribe({

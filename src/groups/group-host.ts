@@ -26,6 +26,8 @@ export interface GroupHost extends EngineOptions {
   readonly arrivals: NodeArrivals;
   claim(groupId: string, claims: ReadonlySet<string>): void;
   otherClaimant(groupId: string, claim: string): string | undefined;
+  /** Rises whenever any group takes up or gives up a claim. */
+  claimsVersion(): number;
   /** Called with every view, changed or not, and with what it was made from unless the group has not loaded. */
   publish(view: GroupView, source?: { readonly group: MatchedGroup; readonly seen: Observations }): void;
   announce(event: GroupEvent): void;

@@ -6,7 +6,6 @@ import type { Logger } from "../support/log.js";
 import type { SerialQueue } from "../support/serial-queue.js";
 import { messageOf, plainText } from "../support/text.js";
 import { eventsOf } from "./decide/events.js";
-import { RULES } from "./decide/kinds/index.js";
 import { afterRequest, expectsChange, nextRecord, plan, wakeAt, type Stepped } from "./decide/pass.js";
 import type { Decision } from "./decide/requests.js";
 import { soonest } from "./decide/step.js";
@@ -16,14 +15,16 @@ import { refillBackoffAfter, type RefillBackoff } from "./decide/steps/minimum.j
 import { countAbsences } from "./decide/steps/vanish.js";
 import { notLoadedView, viewOf } from "./decide/view.js";
 import type { GroupHost } from "./group-host.js";
-import { matchGroup, type MatchedGroup } from "./match/match-group.js";
+import type { MatchedGroup } from "./match/match-group.js";
 import { callsDriver } from "./model/actions.js";
 import { cameUp, memberChanges } from "./model/member-changes.js";
 import { nodesAreStale, type Absence, type Observations } from "./model/observations.js";
 import type { TimedListing } from "./model/timed-listing.js";
 import { Refusal } from "./refusal.js";
 import { Executor, type Batch } from "./runtime/executor.js";
+import { giveWay, isLarge } from "./runtime/give-way.js";
 import { logEvent } from "./runtime/log-events.js";
+import { matchAhead, matchNow, type Matcher } from "./runtime/match-ahead.js";
 import { PassTimer } from "./runtime/pass-timer.js";
 import { Poller } from "./runtime/poller.js";
 import { differs, type Setup } from "./runtime/setup.js";
@@ -130,6 +131,7 @@ export class Group {
     { signal }: ChangeContext,
   ): Promise<void> {
     return this.queue.run(async () => {
+      const match = await this.#matchAhead();
       const { id, paused } = this.#setup.config;
       const { record: stored, needsLoad } = this.#stored;
       // The caller has given up, and will act as if the request had failed.
@@ -143,13 +145,13 @@ export class Group {
       if (!stored || obstacle !== undefined) throw new Refusal("unavailable", `group ${id} is not loaded: ${obstacle}`);
       if (paused) throw new Refusal("precondition", `group ${id} is paused`);
 
-      const found = this.#match(stored, seen);
+      const found = match(stored, seen);
       const { record, refusal } = decide(found, seen);
       if (record !== stored) {
         const requested = afterRequest(found, record, cause, seen);
         const batch = this.#prepare(found, requested, seen);
         const error = await this.#trySave(requested.group.record, signal);
-        if (error === undefined) this.#takeUp(found, requested, batch, seen);
+        if (error === undefined) await this.#takeUp(found, requested, batch, seen);
         this.wake(0);
         if (error !== undefined)
           throw new Refusal("unavailable", `the change to group ${id} could not be saved: ${error}`);
@@ -171,10 +173,11 @@ export class Group {
     const { host } = this;
     const { clock, cluster, arrivals } = host;
     const { config, driver, driverNames } = this.#setup;
+    const wallOffset = wallOffsetOf(clock);
     return {
       now: clock.now(),
       wallTime: clock.wallTime(),
-      wallOffset: wallOffsetOf(clock),
+      wallOffset,
       owner: host.owner,
       config,
       driver: { identity: driver.config.identity, listLagMs: driver.config.listLagMs, canRestart: driver.canRestart },
@@ -195,12 +198,12 @@ export class Group {
       fullness: this.#stored.fullness,
       otherClaimant: (claim) => host.otherClaimant(config.id, claim),
       firstSeenAt: (node) => arrivals.firstSeenAt(node),
-      registeredAt: (node) => arrivals.registeredAt(node),
+      registeredAt: (node) => arrivals.registeredAt(node, wallOffset),
     };
   }
 
-  #match(record: GroupRecord, seen: Observations): MatchedGroup {
-    return matchGroup(record, RULES[record.kind], seen);
+  #matchAhead(): Promise<Matcher> {
+    return matchAhead(this.#stored.record, () => this.#observe(), this.host);
   }
 
   #polled(listing: TimedListing | undefined, errorBefore: string | undefined): void {
@@ -221,7 +224,9 @@ export class Group {
     if (!this.#mayAct()) return this.wake(RETRY_MS);
     try {
       if (this.#stored.needsLoad) await this.#load();
-      if (this.#stored.record) await this.#reconcile(this.#stored.record);
+      const match = await this.#matchAhead();
+      if (!this.#mayAct()) return this.wake(RETRY_MS);
+      if (this.#stored.record) await this.#reconcile(this.#stored.record, match);
       this.unusableState = undefined;
     } catch (error) {
       const message = plainText(messageOf(error), 1000);
@@ -239,7 +244,7 @@ export class Group {
     if (this.#active) this.#poller.start();
   }
 
-  async #reconcile(record: GroupRecord): Promise<void> {
+  async #reconcile(record: GroupRecord, match: Matcher): Promise<void> {
     const seen = this.#observe();
     const wrongDriver = wrongDriverFor(record, seen);
     if (wrongDriver !== undefined) {
@@ -247,7 +252,7 @@ export class Group {
       if (seen.listing || seen.listingFault) throw new UnusableStateError(wrongDriver);
       return this.#showNotLoaded("its machines are being listed");
     }
-    const found = this.#match(record, seen);
+    const found = match(record, seen);
     if (!this.#stored.isStored) {
       // With nothing stored, only the backend and the cluster can say how large the group is.
       if (!seen.listing) return this.#showNotLoaded(seen.listingFault?.message ?? "its machines are being listed");
@@ -266,10 +271,10 @@ export class Group {
     const mustSave = intends || (this.#stored.saveAt ?? Infinity) <= seen.now;
     const error = mustSave ? await this.#trySave(intended.group.record) : undefined;
     this.#timer.countPass(intended.group.record, seen.now);
-    if (error === undefined) this.#takeUp(found, intended, batch, seen);
+    if (error === undefined) await this.#takeUp(found, intended, batch, seen);
     else if (!this.#stored.isStored) throw new Error(error);
     // What was saved earlier still goes ahead. The plan is made afresh, because calls may have ended meanwhile.
-    else this.#takeUp(found, learnt, undefined, seen);
+    else await this.#takeUp(found, learnt, undefined, seen);
     this.#wakeAt(
       soonest(seen, [nextAt, batch.nextAt, error === undefined ? this.#stored.saveAt : seen.now + RETRY_MS]),
     );
@@ -304,15 +309,15 @@ export class Group {
   }
 
   /** Acts on a record that has been taken up, shows it, and tells what has happened. */
-  #takeUp(before: MatchedGroup, after: Stepped, planned: Batch | undefined, seen: Observations): void {
+  async #takeUp(before: MatchedGroup, after: Stepped, planned: Batch | undefined, seen: Observations): Promise<void> {
     const { group } = after;
+    const { clock } = this.host;
+    // To all else, the gaps in a large group's work look like a save that takes a little longer.
+    if (isLarge(group.record)) await giveWay(clock);
     const changes = memberChanges(before.record, group.record);
     this.#refill = refillBackoffAfter(this.#refill, changes, seen);
-    this.#matched = group;
     const batch = planned ?? this.#replan(group.record);
     this.#stuckCall = batch.stuckCall;
-    this.#executor.run(batch);
-
     const isSame =
       seen.saveError === this.#saveError &&
       seen.stuckCall === this.#stuckCall &&
@@ -320,8 +325,13 @@ export class Group {
     const shown = isSame
       ? seen
       : { ...seen, saveError: this.#saveError, stuckCall: this.#stuckCall, fullness: this.#stored.fullness };
-    this.view = viewOf(group, shown, this.view);
-    this.host.publish(this.view, { group, seen });
+    const view = viewOf(group, shown, this.view);
+    if (isLarge(group.record)) await giveWay(clock);
+
+    this.#matched = group;
+    this.#executor.run(batch);
+    this.view = view;
+    this.host.publish(view, { group, seen });
     for (const event of eventsOf(before, after, changes, seen)) {
       logEvent(event, this.#log);
       this.host.announce(event);
@@ -333,7 +343,7 @@ export class Group {
 
   #replan(record: GroupRecord): Batch {
     const seen = this.#observe();
-    return this.#executor.batchOf(plan(this.#match(record, seen), seen), this.#setup);
+    return this.#executor.batchOf(plan(matchNow(record, seen), seen), this.#setup);
   }
 
   #showNotLoaded(reason: string): void {

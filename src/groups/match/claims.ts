@@ -20,7 +20,7 @@ export function claimsOf(holder: object, node: NodeRecord | undefined, otherId: 
   const id = node?.providerId || otherId;
   const known = knownClaims.get(node ?? holder);
   if (known && known.id === id) return known.claims;
-  const claims = [...(node ? [nodeClaim(node)] : []), ...(id ? [idClaim(id)] : [])];
+  const claims = (node ? [nodeClaim(node)] : []).concat(id ? idClaim(id) : []);
   knownClaims.set(node ?? holder, { id, claims });
   return claims;
 }

@@ -3,7 +3,7 @@ import type { Machine } from "../../drivers/contract.js";
 import type { GroupRecord, Member } from "../../state/group-record.js";
 import { hasJoined, isLeaving, placeholderId } from "../model/member.js";
 import type { Observations } from "../model/observations.js";
-import { formsOfUuid } from "../model/timed-listing.js";
+import { formsOfUuid, ownUuidsOf } from "../model/timed-listing.js";
 import { idClaim } from "./claims.js";
 import type { MatchRules } from "./rules.js";
 
@@ -46,7 +46,7 @@ export function findNode(
     ...(listedId ? [listedId] : formerIdsOf(member, machine, seen)),
     placeholderId(seen, member?.name ?? machineName),
   ];
-  const uuids = (machine && listing?.ownUuids.get(machine)) ?? [];
+  const uuids = machine && listing ? ownUuidsOf(machine, listing) : [];
   const weigh = (node: NodeRecord): number => {
     if (node !== known && !search.isFreeFor(node, machineName)) return 0;
     if (node.name !== name && listing?.nodeNames.has(node.name)) return 0;

@@ -5,6 +5,8 @@ type Keys = Pick<ReadonlyMap<string, unknown>, "size" | "has" | "keys">;
 
 /** Which groups hold a key, such as an instance id. */
 export class KeyIndex {
+  /** Rises with every change. */
+  version = 0;
   readonly #holders = new Map<string, readonly string[]>();
   readonly #published = new Map<string, Keys>();
 
@@ -18,6 +20,7 @@ export class KeyIndex {
     const affected = new Set<string>();
     if (keys === before) return affected;
     const set = (key: string, held: boolean): void => {
+      this.version++;
       const others = this.holders(key).filter((holder) => holder !== groupId);
       for (const other of others) affected.add(other);
       if (held) this.#holders.set(key, others.concat(groupId));

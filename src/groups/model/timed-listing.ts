@@ -10,8 +10,8 @@ export interface TimedListing extends Listing {
   readonly byName: ReadonlyMap<string, readonly Machine[]>;
   readonly providerIds: ReadonlySet<string | undefined>;
   readonly nodeNames: ReadonlySet<string>;
-  /** The forms of each machine's system UUID that no other listed machine has. */
-  readonly ownUuids: ReadonlyMap<Machine, readonly string[]>;
+  /** How many machines have each system UUID, in lower case. */
+  readonly uuidCounts: ReadonlyMap<string, number>;
   /** The machines whose provider id differs from the one in the listing before. One of the two is wrong. */
   readonly changedIds: ReadonlySet<string>;
   /** When each machine that has been seen starting was first seen so. */
@@ -32,8 +32,11 @@ export function timedListing(
   const changedIds = new Set<string>();
   const startingAt = new Map<string, number>();
   const absentAt = new Map<string, number>();
+  const uuidCounts = new Map<string, number>();
   for (const machine of listing.machines) {
     const { name, providerId, state } = machine;
+    const uuid = machine.systemUuid?.toLowerCase();
+    if (uuid) uuidCounts.set(uuid, (uuidCounts.get(uuid) ?? 0) + 1);
     const copies = byName.get(name);
     if (copies) {
       copies.push(machine);
@@ -54,7 +57,7 @@ export function timedListing(
     byName,
     providerIds: new Set(listing.machines.map(({ providerId }) => providerId)),
     nodeNames: new Set(listing.machines.map(({ name, nodeName }) => nodeName ?? name)),
-    ownUuids: ownUuidsOf(listing.machines),
+    uuidCounts,
     changedIds,
     startingAt,
     absentAt,
@@ -62,19 +65,10 @@ export function timedListing(
   };
 }
 
-function ownUuidsOf(machines: readonly Machine[]): Map<Machine, readonly string[]> {
-  const own = new Map<Machine, readonly string[]>();
-  const holders = new Map<string, Machine>();
-  for (const machine of machines) {
-    if (!machine.systemUuid) continue;
-    const forms = formsOfUuid(machine.systemUuid);
-    const key = forms[0] ?? "";
-    const twin = holders.get(key);
-    if (twin) own.delete(twin);
-    else own.set(machine, forms);
-    holders.set(key, twin ?? machine);
-  }
-  return own;
+/** The forms of the machine's system UUID, unless another listed machine has it too. */
+export function ownUuidsOf({ systemUuid }: Machine, { uuidCounts }: TimedListing): readonly string[] {
+  const forms = systemUuid ? formsOfUuid(systemUuid) : [];
+  return forms.reduce((count, form) => count + (uuidCounts.get(form) ?? 0), 0) === 1 ? forms : [];
 }
 
 const LEADING_FIELDS = /^(..)(..)(..)(..)-(..)(..)-(..)(..)(?=-)/;

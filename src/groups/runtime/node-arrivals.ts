@@ -1,5 +1,5 @@
 import type { NodeIndex, NodeRecord } from "../../cluster/types.js";
-import { wallOffsetOf, type Clock } from "../../support/clock.js";
+import type { Clock } from "../../support/clock.js";
 
 /** Knows when each Node registered: by our own clock if the watch saw it come, since the API server's may be off. */
 export class NodeArrivals {
@@ -20,11 +20,11 @@ export class NodeArrivals {
     return this.#arrivals.get(uid)?.at ?? this.#startedAt;
   }
 
-  registeredAt(node: NodeRecord): number {
-    const seenAt = this.firstSeenAt(node);
-    if (this.#arrivals.get(node.uid)?.wasListed === false) return seenAt;
+  registeredAt(node: NodeRecord, wallOffset: number): number {
+    const { at: seenAt = this.#startedAt, wasListed = true } = this.#arrivals.get(node.uid) ?? {};
+    if (!wasListed) return seenAt;
     // The API server rounds down to a second.
-    return Math.min(node.createdAt + 1000 - wallOffsetOf(this.clock), seenAt);
+    return Math.min(node.createdAt + 1000 - wallOffset, seenAt);
   }
 
   healthChanged(): void {

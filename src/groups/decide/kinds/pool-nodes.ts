@@ -6,6 +6,7 @@ import type { MatchedGroup } from "../../match/match-group.js";
 import type { Action } from "../../model/actions.js";
 import { hasOperatorsCordon, hasTaint, isReady } from "../../model/node.js";
 import { currentListing, nodesAreFresh, type Observations } from "../../model/observations.js";
+import { ownUuidsOf } from "../../model/timed-listing.js";
 import { equalOr, withChanges } from "../../model/with-changes.js";
 import { markChange, marksAfterRemoval, mergedChange } from "../mark-change.js";
 import { planEach } from "../step.js";
@@ -61,13 +62,13 @@ function parkingOf(node: NodeRecord, goneForMs: number, seen: Observations): Nod
 export function withLookalikes({ record, strays }: MatchedGroup, seen: Observations): GroupRecord {
   const { nodes } = seen;
   const listing = currentListing(seen);
-  if (!nodes || !listing || !nodesAreFresh(seen) || listing.ownUuids.size === 0) return record;
+  if (!nodes || !listing || !nodesAreFresh(seen) || listing.uuidCounts.size === 0) return record;
   const known = new Map(record.lookalikes?.map((entry) => [entry.uid, entry]));
   const off = new Map(
     strays.filter(({ machine }) => machine.state === "stopped").map(({ machine, node }) => [machine, node]),
   );
-  const lookalikes = [...listing.ownUuids].flatMap(([machine, uuids]) =>
-    uuids
+  const lookalikes = listing.machines.flatMap((machine) =>
+    ownUuidsOf(machine, listing)
       .flatMap((uuid) => nodes.bySystemUuid(uuid))
       .filter((node) => node.labels[GROUP_LABEL] !== seen.config.id && node !== off.get(machine))
       .flatMap((node) =>
