@@ -80,7 +80,7 @@ export function markChange(node: NodeRecord, wanted: WantedMarks): NodeChange | 
 }
 
 // Long enough for a command that waits for it to see it.
-export const DONE_SHOWS_FOR_MS = 60_000;
+const DONE_SHOWS_FOR_MS = 60_000;
 
 /** The marks of a Node that stays after its member has gone, which answers any request that is on it. */
 export function marksAfterRemoval(node: NodeRecord, goneForMs: number): WantedMarks {

@@ -27,10 +27,12 @@ export interface PodLook {
 export function nodeToLookAt(action: Action, group: MatchedGroup, seen: Observations): string | undefined {
   if (action.operation === "sweep") return nodeOfLateMachine(action.subject, group, seen)?.name;
   const matched = action.operation === "stop" ? liveMember(action.subject, group, seen) : undefined;
-  return (
-    matched &&
-    (matched.candidate?.name ?? (nodesAreFresh(seen) ? awaitedNodeOf(matched, seen) : matched.member.node?.name))
-  );
+  return matched && nodeNameOf(matched, seen);
+}
+
+/** The Node that the member has, had or may be about to get. */
+export function nodeNameOf(matched: MatchedMember, seen: Observations): string | undefined {
+  return matched.candidate?.name ?? (nodesAreFresh(seen) ? awaitedNodeOf(matched, seen) : matched.member.node?.name);
 }
 
 /** A watch that has just gone silent still passes for fresh, so "it has no Node" is put to the API server too. */

@@ -1,5 +1,5 @@
-import type { NodeRecord } from "../../../cluster/types.js";
-import type { Member } from "../../../state/group-record.js";
+import type { BoundPod, NodeRecord } from "../../../cluster/types.js";
+import type { Member, Retirement } from "../../../state/group-record.js";
 import { GROUP_LABEL } from "../../../support/node-marks.js";
 import type { MatchedGroup, MatchedMember } from "../../match/match-group.js";
 import { definiteFailureOf, lapse, wait, type Withheld } from "../../model/attempts.js";
@@ -17,15 +17,29 @@ import { retirementOf } from "../../model/retirement.js";
 import { rulesOf } from "../kinds/index.js";
 import { obstacleTo } from "../steps/retire/advance.js";
 import { reasonToCallOff } from "../steps/retire/due.js";
-import { lateMachine, nodeOfLateMachine, nodeToLookAt, unclaimedNodesOf, podsIn, type PodLook } from "./evidence.js";
+import { lateMachine, nodeNameOf, nodeOfLateMachine, unclaimedNodesOf, podsIn, type PodLook } from "./evidence.js";
 
 // The autoscaler has just drained the Node through the API server, so for a moment its word is enough.
 const WORD_IS_ENOUGH_MS = 10_000;
+// Time enough for a save and a look at the pods, but too little for a Node to be put back to work.
 const PROMPT_MS = 3000;
 // The API server gives both a pod's time and its own in whole seconds.
 const POD_TIME_ERROR_MS = 2000;
 // A saved removal that is older than this may come from a backup, whose time says nothing of today's pods.
 const SAVED_REMOVAL_IS_RECENT_MS = 10 * 60_000;
+
+/** A member that is to be stopped, with what is known of the request. */
+interface Stop {
+  readonly matched: MatchedMember;
+  readonly group: MatchedGroup;
+  readonly seen: Observations;
+  readonly askedAt: number;
+  /** Whether it was asked of an earlier process. */
+  readonly isSaved: boolean;
+  readonly isOld: boolean;
+  readonly isOff: boolean;
+  readonly retirement: Retirement | undefined;
+}
 
 export function judgeStop(
   matched: MatchedMember | undefined,
@@ -43,63 +57,90 @@ export function judgeStop(
       : wait("it has not been listed since");
   }
 
-  const { askedAt = -Infinity, undrained, bootId, tainted } = member.removal ?? {};
-  const isSaved = askedAt < seen.loadedAt;
-  const isOld = isSaved && askedAt < seen.loadedAt - SAVED_REMOVAL_IS_RECENT_MS;
-  const isFresh = nodesAreFresh(seen);
-  const retirement = retirementOf(group.record, member.name);
-  if (retirement?.step === "deleting" && !isOff) {
-    if (nodesMayReturn(seen)) return wait("the Node watch is not fresh");
-    const callOff = node && reasonToCallOff(retirement, matched, group, seen);
-    if (callOff !== undefined) return lapse(callOff);
-    const obstacle = obstacleTo({ retirement, group, seen });
-    if (obstacle !== undefined) return wait(obstacle);
-  }
-  if (undrained && matched.contested !== undefined && !matched.candidate) return lapse("it may have a Node after all");
+  const askedAt = member.removal?.askedAt ?? -Infinity;
+  const stop: Stop = {
+    matched,
+    group,
+    seen,
+    askedAt,
+    isSaved: askedAt < seen.loadedAt,
+    isOld: askedAt < seen.loadedAt - SAVED_REMOVAL_IS_RECENT_MS,
+    isOff,
+    retirement: retirementOf(group.record, member.name),
+  };
+  const pods = podsIn(look, nodeNameOf(matched, seen));
+  return judgeRetirement(stop) ?? judgeNode(stop) ?? judgePods(stop, pods) ?? judgeUnseen(stop, pods, look?.error);
+}
+
+/** A policy or an operator must still want it. */
+function judgeRetirement({ matched, group, seen, isOff, retirement }: Stop): Withheld | undefined {
+  if (retirement?.step !== "deleting" || isOff) return undefined;
+  if (nodesMayReturn(seen)) return wait("the Node watch is not fresh");
+  const callOff = matched.node && reasonToCallOff(retirement, matched, group, seen);
+  if (callOff !== undefined) return lapse(callOff);
+  const obstacle = obstacleTo({ retirement, group, seen });
+  return obstacle === undefined ? undefined : wait(obstacle);
+}
+
+/** Its Node must not have gone back to work. */
+function judgeNode({ matched: { member, node, candidate, contested }, seen }: Stop): Withheld | undefined {
+  const { undrained, bootId, tainted } = member.removal ?? {};
+  if (undrained && contested !== undefined && !candidate) return lapse("it may have a Node after all");
   // A host that has not come up is not taken back, or the autoscaler would delete it again in every loop.
-  if (!node && isHeld(matched.candidate)) return wait("its Node is held");
-  if (isFresh && node) {
-    if (isHeld(node)) return lapse("its Node is held");
-    if (undrained && isReady(node)) return lapse("its Node has become Ready since");
-    if (bootId !== undefined && node.bootId !== "" && node.bootId !== bootId && isReady(node))
-      return lapse("it has booted again since");
-    if (tainted && !hasDrainTaint(node) && isReady(node)) return lapse("its Node has been returned to service since");
-  }
-  const pods = podsIn(look, nodeToLookAt({ operation: "stop", subject: member.name, machine: member }, group, seen));
+  if (!node && isHeld(candidate)) return wait("its Node is held");
+  if (!node || !nodesAreFresh(seen)) return undefined;
+  if (isHeld(node)) return lapse("its Node is held");
+  if (!isReady(node)) return undefined;
+  if (undrained) return lapse("its Node has become Ready since");
+  if (bootId !== undefined && node.bootId !== "" && node.bootId !== bootId) return lapse("it has booted again since");
+  return tainted && !hasDrainTaint(node) ? lapse("its Node has been returned to service since") : undefined;
+}
+
+function judgePods(stop: Stop, pods: readonly BoundPod[] | undefined): Withheld | undefined {
+  const countsFrom = podsCountFrom(stop);
+  const pod = pods?.find(({ boundAt }) => boundAt >= countsFrom);
+  return pod && lapse(`the pod ${pod.namespace}/${pod.name} is on its Node, and no drain has dealt with it`);
+}
+
+/** A pod that was bound at this time or later keeps the machine. */
+function podsCountFrom({ matched, seen, askedAt, isSaved, isOld, retirement }: Stop): number {
+  const { member, node, contested } = matched;
   // The pods of a host's last boot are bound to its Node until that is Ready again.
-  const isOwn = node !== undefined || matched.contested !== undefined || !isFresh;
+  if (!node && contested === undefined && nodesAreFresh(seen)) return member.requestedAt;
   // Only the drain of a dead Node leaves pods behind, and they are at work again if it has come back.
-  const mustBeEmpty = undrained || isOld || (retirement?.step === "deleting" && isReady(node));
+  if (member.removal?.undrained || isOld || (retirement?.step === "deleting" && isReady(node))) return -Infinity;
   // A pod's time is known only roughly. In a first call that follows its request at once, the caller gets the benefit.
   const isPrompt =
     !isSaved && seen.now < askedAt + PROMPT_MS && !seen.attempts.last("stop", member.name) && !retirement;
-  const countsFrom = !isOwn
-    ? member.requestedAt
-    : mustBeEmpty
-      ? -Infinity
-      : askedAt + (isPrompt ? POD_TIME_ERROR_MS : 0);
-  const pod = pods?.find(({ boundAt }) => boundAt >= countsFrom);
-  if (pod) return lapse(`the pod ${pod.namespace}/${pod.name} is on its Node, and no drain has dealt with it`);
+  return isPrompt ? askedAt + POD_TIME_ERROR_MS : askedAt;
+}
 
-  const isBlind = look?.error !== undefined || (!pods && nodesMayReturn(seen));
-  const isJustDrained = !undrained && !isSaved && seen.now < askedAt + WORD_IS_ENOUGH_MS;
+/** What cannot be seen must not be able to hide a machine that is at work. */
+function judgeUnseen(
+  { matched, group, seen, askedAt, isSaved, isOld }: Stop,
+  pods: readonly BoundPod[] | undefined,
+  error: string | undefined,
+): Withheld | undefined {
+  const { member, machine, node, candidate } = matched;
+  const isBlind = error !== undefined || (!pods && nodesMayReturn(seen));
   if (!pods && !isBlind && isOld && machine?.state === "running") {
     // With no pods to go by, only a machine that can have had no other life since is taken at the record's word.
-    const isInService = node ? isReady(node) && !hasDrainTaint(node) : !isFresh;
+    const isInService = node ? isReady(node) && !hasDrainTaint(node) : !nodesAreFresh(seen);
     if (isInService && !rulesOf(group).nodeEndsWithMember)
       return lapse("it was asked for long ago, and the host is on");
   }
+  const isJustDrained = !member.removal?.undrained && !isSaved && seen.now < askedAt + WORD_IS_ENOUGH_MS;
   if (isJustDrained || !seen.nodes) return undefined;
-  const mayHaveRun = member.machineState !== undefined || !definiteFailureOf(seen.attempts.last("start", member.name));
+  const start = seen.attempts.last("start", member.name);
+  const mayHaveRun = member.machineState !== undefined || !definiteFailureOf(start);
   if (isBlind && (member.node || mayHaveRun))
-    return wait(`its Node and pods cannot be seen${look?.error ? `: ${look.error}` : ""}`);
+    return wait(`its Node and pods cannot be seen${error ? `: ${error}` : ""}`);
   // A listing may be all that links a machine to its Node.
-  const isLinked = matched.candidate !== undefined || member.node !== undefined;
+  const isLinked = candidate !== undefined || member.node !== undefined;
   const lost = isLinked || machine ? undefined : nodeOfUnlisted(member, group, seen);
   if (lost) return wait(`its machine is not listed, and the Node ${lost.name} may be its own`);
   const isListedAfter = (currentListing(seen)?.startedAt ?? -Infinity) > askedAt;
-  const wouldShow =
-    machine !== undefined || listedSince(seen, seen.attempts.last("start", member.name)?.endedAt ?? seen.loadedAt - 1);
+  const wouldShow = machine !== undefined || listedSince(seen, start?.endedAt ?? seen.loadedAt - 1);
   return isLinked || !mayHaveRun || (isListedAfter && wouldShow) ? undefined : wait("it has not been listed since");
 }
 

@@ -78,7 +78,7 @@ export function withDepartures(
 }
 
 /** Whether its delete has succeeded, and a later listing bears that out. */
-export function isRemoved(matched: MatchedMember, group: MatchedGroup, seen: Observations): boolean {
+function isRemoved(matched: MatchedMember, group: MatchedGroup, seen: Observations): boolean {
   const { member, machine } = matched;
   const stop = seen.attempts.last("stop", member.name);
   if (stop?.result.status !== "ok" || (currentListing(seen)?.startedAt ?? 0) <= stop.endedAt) return false;

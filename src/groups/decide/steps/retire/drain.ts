@@ -37,7 +37,7 @@ export function lookSubjectOf({ way, step, member, successor = member }: Retirem
   return way === "in-place" && step === "soaking" ? successor : member;
 }
 
-export function boundedMs(limitMs: number, { seen }: Case): number {
+function boundedMs(limitMs: number, { seen }: Case): number {
   return Math.min(limitMs, seen.config.provisionTimeoutMs);
 }
 

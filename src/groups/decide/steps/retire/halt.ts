@@ -11,7 +11,10 @@ import { openRequestOf } from "./due.js";
 import type { Turn } from "./turn.js";
 
 const FAILURES_TO_HALT = 3;
+// How long replacements go in place after the backend had no room for a surge.
 const BACKEND_FULL_MS = 10 * 60_000;
+// A postponement that is over still tells status what was in the way.
+const POSTPONEMENT_KEPT_MS = 10 * 60_000;
 
 /** Lifts a halt once the revision has changed or an operator has asked again, or no member is left. */
 export const resume: Step = {
@@ -24,7 +27,7 @@ export const resume: Step = {
       (rollout.halted.stamp !== stampOf(seen.config) || group.members.length === 0 || isAskedAgain());
     const record = mapMembers(group, ({ member, node }) => {
       const isTakenOff = member.requestAnswered && node && requestOn(node) !== "replace";
-      const isOver = member.postponed && member.postponed.until + BACKEND_FULL_MS < seen.now;
+      const isOver = member.postponed && member.postponed.until + POSTPONEMENT_KEPT_MS < seen.now;
       if (!isTakenOff && !isOver) return member;
       return withChanges(member, {
         requestAnswered: isTakenOff ? undefined : member.requestAnswered,

@@ -51,7 +51,7 @@ export function isUnwell({ member, node }: MatchedMember, { config }: Observatio
   return ailmentsOf(node, config.repair).length > 0;
 }
 
-export function unwellCountOf({ members }: MatchedGroup, seen: Observations): { unwell: number; limit: number } {
+function unwellCountOf({ members }: MatchedGroup, seen: Observations): { unwell: number; limit: number } {
   const { repair } = seen.config;
   if (!repair) return { unwell: 0, limit: 1 };
   // Members that have yet to join cannot be unwell, and would make an outage look small.
