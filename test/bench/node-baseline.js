@@ -1,14 +1,18 @@
 // A grpc-js server that does nothing. It prints its address and runs until its input closes.
 import { readFileSync } from "node:fs";
-import { Server, ServerCredentials } from "@grpc/grpc-js";
+import { Server, ServerCredentials, status } from "@grpc/grpc-js";
 
-const { paths, tls } = JSON.parse(process.argv[2]);
+const { paths, tls, shortOptionsReply } = JSON.parse(process.argv[2]);
 const pem = tls && { ca: readFileSync(tls.clientCa), cert: readFileSync(tls.cert), key: readFileSync(tls.key) };
 
 const server = new Server({ "grpc.enable_channelz": 0 });
 const empty = Buffer.alloc(0);
 const same = (bytes) => bytes;
-for (const path of paths) server.register(path, (_call, respond) => respond(null, empty), same, same, "unary");
+const unimplemented = { code: status.UNIMPLEMENTED, details: "" };
+for (const path of paths) {
+  const failure = shortOptionsReply && path.endsWith("/NodeGroupGetOptions") ? unimplemented : null;
+  server.register(path, (_call, respond) => respond(failure, empty), same, same, "unary");
+}
 const credentials = pem
   ? ServerCredentials.createSsl(pem.ca, [{ cert_chain: pem.cert, private_key: pem.key }], true)
   : ServerCredentials.createInsecure();

@@ -37,13 +37,16 @@ export async function openRig({ nodeOptions }) {
   execFileSync("go", ["build", "-o", goProgram, "."], { cwd: here("."), stdio: "inherit" });
 
   /** `library` is grpc-go or grpc-js. */
-  async function baseline(library, { tls }) {
+  async function baseline(library, { tls, shortOptionsReply }) {
     const server = tls ? certificates.server : undefined;
     const paths = Object.values(providerMethods).map(({ path }) => path);
     const child =
       library === "grpc-go"
         ? start(goProgram, [...tlsFlags(server), ...Object.keys(providerMethods)])
-        : start(process.execPath, [here("node-baseline.js"), JSON.stringify({ paths, tls: server })]);
+        : start(process.execPath, [
+            here("node-baseline.js"),
+            JSON.stringify({ paths, tls: server, shortOptionsReply }),
+          ]);
     return { child, address: await lineReader(child)(), clientTls: tls ? certificates.client : undefined };
   }
 

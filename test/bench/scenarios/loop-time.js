@@ -28,6 +28,7 @@ async function againstBaselines(rig, rounds, tls) {
   const contenders = await contendersOf(rig, NO_PODS, {
     "grpc-go": await rig.baseline("grpc-go", { tls }),
     "kubellows, short reply": await kubellows({ shortOptionsReply: true }),
+    "grpc-js, short reply": await rig.baseline("grpc-js", { tls, shortOptionsReply: true }),
     kubellows: await kubellows(),
     "grpc-js": await rig.baseline("grpc-js", { tls }),
   });
@@ -40,6 +41,7 @@ async function againstBaselines(rig, rounds, tls) {
   return [
     { ...row("kubellows", "grpc-js"), must: 1.1, aim: 1.03 },
     { ...row("kubellows, short reply", "grpc-go", " with shortOptionsReply"), must: 1.55, aim: 1.35 },
+    { ...row("grpc-js, short reply", "grpc-go"), what: "  The same for a grpc-js server that does nothing" },
     row("kubellows", "grpc-go"),
   ];
 }
