@@ -1,5 +1,6 @@
 import { destination, pino, stdTimeFunctions, type DestinationStream, type Logger } from "pino";
 import type { Redactor } from "./redactor.js";
+import { messageOf } from "./text.js";
 
 export type { Logger };
 
@@ -23,6 +24,8 @@ export function createLogger(level: LogLevel, redactor: Redactor, output = stand
       base: undefined,
       timestamp: stdTimeFunctions.isoTime,
       formatters: { level: (label) => ({ level: label }) },
+      // A driver may log an error as it caught it, and its message would be left out of the JSON.
+      serializers: { error: (error: unknown) => (error instanceof Error ? messageOf(error) : error) },
       hooks: { streamWrite: (line) => `${JSON.stringify(JSON.parse(line), clean)}\n` },
     },
     output,

@@ -61,3 +61,12 @@ describe("a secret", () => {
     ]);
   });
 });
+
+test("an error that is logged as it was caught shows its message, less any secret", () => {
+  const redactor = new Redactor();
+  redactor.add("hunter2-hunter2");
+  const { log, lines } = recordingLog(redactor);
+  log.warn({ error: new Error("refused hunter2-hunter2") }, "cannot log in");
+  expect(lines).toMatchObject([{ error: `refused ${redactor.redact("hunter2-hunter2")}` }]);
+  expect(JSON.stringify(lines)).not.toContain("hunter2");
+});
