@@ -1,4 +1,5 @@
 import { access, readFile } from "node:fs/promises";
+import { hostOf } from "../../support/format-address.js";
 import { isLoopback } from "../../support/is-loopback.js";
 import type { Route } from "./agent.js";
 import { providerLogin } from "./auth-provider.js";
@@ -6,7 +7,7 @@ import { execLogin } from "./exec-plugin.js";
 import { userWith, type Cluster, type Selection, type User } from "./kubeconfig-files.js";
 import { basic, bearer, type Identity, type Login, type Surroundings } from "./login.js";
 import { pemOf, publicAuthorities } from "./pem.js";
-import { hostOf, proxyFor } from "./proxy.js";
+import { proxyFor } from "./proxy.js";
 
 /** Where the API server is, and how to prove who is calling. */
 export interface ClusterAccess extends Route {

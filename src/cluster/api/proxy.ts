@@ -1,4 +1,5 @@
 import { BlockList, isIP } from "node:net";
+import { hostOf } from "../../support/format-address.js";
 import { isLoopback } from "../../support/is-loopback.js";
 
 const SCHEMES = /^(https?|socks[45]?[ah]?):$/;
@@ -11,11 +12,6 @@ export function proxyFor(server: URL, configured: string | undefined, env: NodeJ
   const exempt = (env.NO_PROXY || env.no_proxy || "").toLowerCase().split(",");
   if (!proxy || isLoopback(hostOf(server)) || exempt.some((rule) => matches(rule.trim(), server))) return undefined;
   return checkedProxy(proxy.includes("://") ? proxy : `http://${proxy}`, variable);
-}
-
-/** Without the brackets of an IPv6 address. */
-export function hostOf({ hostname }: URL): string {
-  return hostname.replace(/^\[|\]$/g, "");
 }
 
 function checkedProxy(proxy: string, source: string): string {

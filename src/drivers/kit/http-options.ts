@@ -1,6 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { createSecureContext } from "node:tls";
 import { z } from "zod";
+import { hostOf } from "../../support/format-address.js";
 import { isLoopback } from "../../support/is-loopback.js";
 
 const fingerprintSchema = z.string().regex(/^([\da-f]{2}:?){32}$/i, "must be a SHA-256 fingerprint in hex");
@@ -16,8 +17,8 @@ function isCertificate(pem: string): boolean {
 }
 
 /** Whether a secret may be sent there: over TLS, or without leaving this host. */
-export function isSafeForSecrets({ protocol, hostname }: URL): boolean {
-  return protocol === "https:" || (protocol === "http:" && isLoopback(hostname.replace(/^\[|\]$/g, "")));
+export function isSafeForSecrets(url: URL): boolean {
+  return url.protocol === "https:" || (url.protocol === "http:" && isLoopback(hostOf(url)));
 }
 
 /** The URL of an API that is sent secrets. The example goes into the message. */

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { request, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import { connect as connectTcp, isIP, type Socket } from "node:net";
 import { connect as connectTls, TLSSocket } from "node:tls";
+import { hostOf } from "../../support/format-address.js";
 import { messageOf } from "../../support/text.js";
 
 /** Certificates and keys are PEM text, not paths. */
@@ -78,7 +79,7 @@ export async function httpRequest(url: URL, options: HttpRequestOptions): Promis
 }
 
 function dial(url: URL, { ca, cert, key, fingerprint, insecure = false, legacy }: TlsOptions): Socket {
-  const host = url.hostname.replace(/^\[|\]$/g, "");
+  const host = hostOf(url);
   if (url.protocol === "http:") return connectTcp({ host, port: Number(url.port || 80) });
   if (url.protocol !== "https:") throw new Error(`${url.protocol} is neither http: nor https:`);
   return connectTls({
