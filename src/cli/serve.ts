@@ -58,5 +58,5 @@ export async function serve(flags: ServeFlags): Promise<number> {
  * than this, a full collection would interrupt the autoscaler's loop every few seconds.
  */
 function limitHeapGrowth(): void {
-  setFlagsFromString("--heap-growing-percent=35");
+  setFlagsFromString("--heap-growing-percent=20");
 }

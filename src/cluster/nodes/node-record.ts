@@ -1,3 +1,4 @@
+import { internName, internObject } from "../../support/intern.js";
 import { SCALE_DOWN_DISABLED_ANNOTATION } from "../../support/node-marks.js";
 import { parseResources } from "../../support/quantity.js";
 import type { NodeRecord, NodeTaint } from "../types.js";
@@ -36,6 +37,7 @@ export interface RawNode {
   };
 }
 
+/** What the Nodes of a group have in common is kept once. */
 export function nodeRecordOf({ metadata, spec, status }: RawNode): NodeRecord {
   const ready = status?.conditions?.find((condition) => condition.type === "Ready");
   return {
@@ -56,14 +58,20 @@ export function nodeRecordOf({ metadata, spec, status }: RawNode): NodeRecord {
     ),
     addresses: (status?.addresses ?? []).filter(({ type }) => type.endsWith("IP")).map(({ address }) => address),
     attachedVolumes: status?.volumesAttached?.length ?? 0,
-    annotations: Object.fromEntries(
-      Object.entries(metadata.annotations ?? {}).filter(([key]) => key.startsWith("kubellows.dev/")),
+    annotations: internObject(
+      Object.fromEntries(
+        Object.entries(metadata.annotations ?? {}).filter(([key]) => key.startsWith("kubellows.dev/")),
+      ),
     ),
     unschedulable: spec?.unschedulable === true,
     scaleDownDisabled: metadata.annotations?.[SCALE_DOWN_DISABLED_ANNOTATION] === "true",
-    labels: metadata.labels ?? {},
-    taints: spec?.taints ?? [],
-    capacity: parseResources(status?.capacity),
-    allocatable: parseResources(status?.allocatable),
+    labels: withSharedValues(metadata.labels ?? {}),
+    taints: internObject(spec?.taints ?? []),
+    capacity: internObject(parseResources(status?.capacity)),
+    allocatable: internObject(parseResources(status?.allocatable)),
   };
+}
+
+function withSharedValues(labels: Strings): Strings {
+  return Object.fromEntries(Object.entries(labels).map(([key, value]) => [key, internName(value)]));
 }

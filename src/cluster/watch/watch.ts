@@ -31,7 +31,7 @@ export interface WatchOptions<Raw, Slim> extends WatchTarget {
 
 export interface ResourceWatch<Slim> {
   readonly health: WatchHealth;
-  /** By `namespace/name`, or `name` for what has no namespace. */
+  /** By `namespace/name`, or `name` for what has no namespace. It may be another map after any change. */
   readonly records: ReadonlyMap<string, Slim>;
   stop(): void;
 }
@@ -55,7 +55,8 @@ export function watchResource<Raw, Slim>(options: WatchOptions<Raw, Slim>): Reso
 }
 
 class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
-  readonly records = new Map<string, Slim>();
+  records = new Map<string, Slim>();
+  #removals = 0;
   readonly #options: WatchOptions<Raw, Slim>;
   readonly #freshness: WatchFreshness;
   readonly #stopped = new AbortController();
@@ -237,7 +238,10 @@ class ListAndWatch<Raw, Slim> implements ResourceWatch<Slim> {
 
   #remove(key: string): void {
     const before = this.records.get(key);
-    if (this.records.delete(key)) this.#guarded(() => this.#options.onChange(key, before, undefined));
+    if (!this.records.delete(key)) return;
+    // A Map makes room for new keys by doubling, even if it holds no more than it did. A copy has none of the gaps.
+    if (++this.#removals > this.records.size / 2) [this.records, this.#removals] = [new Map(this.records), 0];
+    this.#guarded(() => this.#options.onChange(key, before, undefined));
   }
 
   /** One object that a handler chokes on must not stop the rest, nor fill the log. */

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { drainRuleOf, staysOnNode, heedsBudgets, SYSTEM_NAMESPACE, type DrainRule } from "./drain-rule.js";
-import { internName, internObject } from "./intern.js";
+import { internName, internObject } from "../../support/intern.js";
 import { podRequests } from "./pod-requests.js";
 import { isWaiting, podShapeOf } from "./pod-shape.js";
 import { isFinished, podStateOf, type PodState } from "./pod-state.js";

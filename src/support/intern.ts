@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 
-// Four times the largest cluster that Kubernetes supports.
+// Four times the Nodes of the largest cluster that Kubernetes supports.
 const MOST_NAMES = 20_000;
 
 const objects = new Map<string, WeakRef<object>>();
@@ -23,7 +23,7 @@ export function internObject<Value extends object>(value: Value): Value {
   return copy;
 }
 
-/** One shared copy of a node's name. Strings cannot be held weakly, so the table starts afresh when it is full. */
+/** One shared copy of a name or a label's value. Strings cannot be held weakly, so the table starts afresh when it is full. */
 export function internName(name: string): string {
   const known = names.get(name);
   if (known !== undefined) return known;
