@@ -70,7 +70,7 @@ export function withLookalikes({ record, strays }: MatchedGroup, seen: Observati
   const lookalikes = listing.machines.flatMap((machine) =>
     ownUuidsOf(machine, listing)
       .flatMap((uuid) => nodes.bySystemUuid(uuid))
-      .filter((node) => node.labels[GROUP_LABEL] !== seen.config.id && node !== off.get(machine))
+      .filter((node) => node.labels[GROUP_LABEL] !== seen.config.id && node.uid !== off.get(machine)?.uid)
       .flatMap((node) =>
         off.has(machine) ? { uid: node.uid, bootId: node.bootId, ready: isReady(node) } : (known.get(node.uid) ?? []),
       ),
