@@ -162,7 +162,7 @@ function otherNotes(group: GroupStatus): string[] {
   const counts: [count: number, noun: string, rest: string][] = [
     [waitingPods, "waiting pod", "would fit on a new node"],
     [unmatched.length, "listed machine", "with no member"],
-    [outdated, "member", "made from an older machine, userData or template"],
+    [outdated, "member", "made from an older machine, userData, template or revision"],
     [staying.filter(({ held }) => held).length, "member", "held"],
     [staying.filter(({ cordoned }) => cordoned).length, "member", "cordoned"],
     [idleHosts.length, "host", unusable > 0 ? `off, of which ${unusable} cannot be switched on` : "off"],

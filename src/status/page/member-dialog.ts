@@ -98,7 +98,7 @@ function describeMember(groupId: string, member: MemberStatus): Child[] {
     retiring && element("p", "note busy", `Retiring. ${describeRetiring(retiring)}`),
     member.held && element("p", "note blocker", "Held: it is not replaced, repaired or scaled down."),
     member.cordoned && element("p", "note", "Cordoned: its Node takes no new pods."),
-    member.outdated && element("p", "note", "Outdated: made from an older machine, userData or template."),
+    member.outdated && element("p", "note", "Outdated: made from an older machine, userData, template or revision."),
     element("dl", "facts", ...facts.map(([term, value]) => value && fact(term, value))),
   ];
 }

@@ -139,6 +139,12 @@ test("no note on a member hides another", async () => {
   );
 });
 
+test("the note on outdated members names a changed revision among the causes", async () => {
+  const { address, groups } = await setUp();
+  groups.set("workers", [member("a", { outdated: true })]);
+  expect((await run({ address })).out).toMatch(/^workers +1 member made from an older .*revision$/m);
+});
+
 test("a group with ready members is not called ready while it is stalled, halted or failing", async () => {
   const { address, groups } = await setUp();
   groups.set("gpu", [member("g")], {
