@@ -39,7 +39,7 @@ export const limitsOf = oncePerPass((group, seen): Limits => {
     {
       room: addresses,
       reason: "NoAddresses",
-      message: `has ${addresses} free ${addresses === 1 ? "address" : "addresses"} left`,
+      message: `has ${addresses} free ${addresses === 1 ? "address" : "addresses"} left${heldBackNote(group)}`,
     },
     { room: roomInStore(group, seen), reason: "StateFull", message: "is near the size limit of its stored state" },
   ];
@@ -52,6 +52,11 @@ export const limitsOf = oncePerPass((group, seen): Limits => {
     shortage,
   };
 });
+
+function heldBackNote({ record }: MatchedGroup): string {
+  const count = record.tombstones.filter(({ address }) => address !== undefined).length;
+  return count === 0 ? "" : ` (${count} held back after a removal, for tombstoneTtl)`;
+}
 
 function roomInStore({ record }: MatchedGroup, { fullness }: Observations): number {
   // A small record is mostly overhead, and says little of what a member costs.

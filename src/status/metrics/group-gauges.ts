@@ -33,7 +33,11 @@ const GROUP_GAUGES: readonly [name: string, help: string, read: Reader][] = [
   ["group_max_size", "The group's maximum size.", (group) => group.maxSize],
   ["group_target_size", "The group's target size.", loaded((group) => group.targetSize)],
   ["group_ready_members", "Members that are ready.", loaded((group) => group.nodes.ready)],
-  ["group_outdated_members", "Members made from an older revision.", loaded((group) => group.outdated)],
+  [
+    "group_outdated_members",
+    "Members made from an older machine, userData, template or revision.",
+    loaded((group) => group.outdated),
+  ],
   ["group_unmatched_machines", "Listed machines that are no member.", loaded((group) => group.unmatched.length)],
   [
     "group_unready_members",

@@ -85,3 +85,14 @@ test("a surge is bounded by the free addresses, and says so", async () => {
     ["192.0.2.22", "192.0.2.20"],
   ]);
 });
+
+test("an address that is held back after a restart is named as the cause of a shortage, until it is free", async () => {
+  const lab = await startLab({ groups: [{ addresses: addressPool("192.0.2.20-192.0.2.20") }] });
+  const [member] = await lab.grow(1);
+  await lab.start();
+  await lab.delete(drained(member));
+  await lab.pass(MINUTE);
+  expect(lab.view().growthObstacle?.message).toContain("0 free addresses left (1 held back after a removal");
+  await lab.pass(lab.view().config.tombstoneTtlMs + MINUTE);
+  expect(lab.view().growthObstacle).toBeUndefined();
+});

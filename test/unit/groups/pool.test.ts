@@ -183,3 +183,13 @@ test("with no cluster link a host takes the driver's id once it runs", async () 
   await lab.pass(MINUTE);
   expect([lab.members[0].instanceId, lab.groupOf("test://1", "a")]).toEqual(["test://1", "workers"]);
 });
+
+test("a host that is still off after a restart is stamped with the revision that it is switched on under", async () => {
+  const lab = await poolLab({ groups: [{ revisionLabel: "old" }] }).start();
+  await lab.increase(1);
+  lab.kill();
+  lab.options.groups = [{ revisionLabel: "new" }];
+  await lab.start();
+  await lab.pass(lab.cloud.bootMs + MINUTE);
+  expect(lab.members).toMatchObject([{ machineState: "running", outdated: false }]);
+});

@@ -1,10 +1,11 @@
 import type { Member } from "../../../state/group-record.js";
-import type { MatchedMember } from "../../match/match-group.js";
+import type { MatchedGroup, MatchedMember } from "../../match/match-group.js";
 import { answerOf, definiteFailureOf, lapseOf } from "../../model/attempts.js";
 import { awaitsStart, hasRun, isComing, isForeign } from "../../model/member.js";
 import { listedSince, type Observations } from "../../model/observations.js";
 import { legacyStampOf, stampOf } from "../../model/revision.js";
 import { withChanges } from "../../model/with-changes.js";
+import { rulesOf } from "../kinds/index.js";
 import { mapMembers, planEach, type Step } from "../step.js";
 
 /** Creates each member's machine or switches it on, and notes what it was made from and how it is. */
@@ -16,14 +17,14 @@ export const launch: Step = {
   update(group, seen) {
     const changes = { stamp: stampOf(seen.config), revision: seen.config.legacyRevision };
     return mapMembers(group, (matched) =>
-      needsStamp(matched, seen) ? withChanges(matched.member, changes) : matched.member,
+      needsStamp(matched, group, seen) ? withChanges(matched.member, changes) : matched.member,
     );
   },
 
-  plan: ({ members }, seen) =>
-    planEach(members, (matched) => {
+  plan: (group, seen) =>
+    planEach(group.members, (matched) => {
       const { name, machineName, machineId, address, holdsToken } = matched.member;
-      if (machineName === undefined || !needsStart(matched, seen) || needsStamp(matched, seen)) return undefined;
+      if (machineName === undefined || !needsStart(matched, seen) || needsStamp(matched, group, seen)) return undefined;
       const { addresses, userData } = seen.config;
       if ((addresses && address === undefined) || (userData?.usesJoinToken && !holdsToken)) return undefined;
       return { operation: "start", subject: name, machine: { name: machineName, id: machineId }, address };
@@ -42,11 +43,11 @@ function needsStart({ member, machine, contested }: MatchedMember, seen: Observa
 }
 
 /** A create that finishes a machine which is half made does not change what that was made from. */
-function needsStamp(matched: MatchedMember, seen: Observations): boolean {
+function needsStamp(matched: MatchedMember, group: MatchedGroup, seen: Observations): boolean {
   const { member, machine } = matched;
   if (!needsStart(matched, seen) || seen.attempts.isBusy(member.name) || member.stamp === stampOf(seen.config))
     return false;
-  return !machine || seen.attempts.isUntried(member.name);
+  return rulesOf(group).isAbsent(machine) || seen.attempts.isUntried(member.name);
 }
 
 function withStart(member: Member, seen: Observations): Member {
