@@ -54,9 +54,9 @@ export async function serve(flags: ServeFlags): Promise<number> {
 
 /**
  * On a machine with plenty of memory, V8 lets the heap grow to four times what is alive before it collects. A list of
- * pods leaves garbage enough to get there, and a container's limit would have to allow for it. With much less room
- * than this, a full collection would interrupt the autoscaler's loop every few seconds.
+ * pods leaves garbage enough to get there, and a container's limit would have to allow for it. V8 adds the size of
+ * the young generation to this room, so a full collection still comes only about once in a loop of the autoscaler.
  */
 function limitHeapGrowth(): void {
-  setFlagsFromString("--heap-growing-percent=20");
+  setFlagsFromString("--heap-growing-percent=10");
 }

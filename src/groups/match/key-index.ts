@@ -19,11 +19,12 @@ export class KeyIndex {
     const before = this.#published.get(groupId) ?? new Set<string>();
     const affected = new Set<string>();
     if (keys === before) return affected;
+    const alone = [groupId];
     const set = (key: string, held: boolean): void => {
       this.version++;
       const others = this.holders(key).filter((holder) => holder !== groupId);
       for (const other of others) affected.add(other);
-      if (held) this.#holders.set(key, others.concat(groupId));
+      if (held) this.#holders.set(key, others.length > 0 ? others.concat(groupId) : alone);
       else if (others.length > 0) this.#holders.set(key, others);
       else this.#holders.delete(key);
     };

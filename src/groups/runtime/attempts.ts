@@ -5,6 +5,7 @@ import { backoffMs } from "../../support/clock.js";
 import { callsDriver, OPERATIONS, WHOLE_GROUP, type Action, type Operation } from "../model/actions.js";
 import { definiteFailureOf, type Attempt, type AttemptLog, type Outcome } from "../model/attempts.js";
 import type { MemberChange } from "../model/member-changes.js";
+import { withChanges } from "../model/with-changes.js";
 
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
@@ -105,7 +106,7 @@ export class Attempts implements AttemptLog {
       everInDoubt: false,
     };
     attempt.everInDoubt = previous?.everInDoubt === true || (result.status === "failed" && !definiteFailureOf(attempt));
-    this.#last.set(subject, { ...this.#last.get(subject), [operation]: attempt });
+    this.#last.set(subject, withChanges(this.#last.get(subject) ?? {}, { [operation]: attempt }));
   }
 
   noteNewMembers(changes: readonly MemberChange[]): void {

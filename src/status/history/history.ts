@@ -138,12 +138,18 @@ export class History {
 
   #note(groupId: string, news: News, at = this.#options.model.clock.wallTime()): void {
     const { timeline, save } = this.#open(groupId);
+    const { type, member, node, step, size, keys } = news;
     timeline.add(news, this.#options.model.clock.now(), () => ({
       time: new Date(at).toISOString(),
-      ...news,
+      type,
       reason: this.#clean(news.reason),
       message: this.#clean(news.message),
-      waiting: news.size && this.#waitingFor(groupId),
+      member,
+      node,
+      step,
+      size,
+      keys,
+      waiting: size && this.#waitingFor(groupId),
     }));
     save();
   }

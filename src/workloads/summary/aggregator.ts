@@ -106,12 +106,12 @@ export class WorkloadAggregator implements Workloads {
     }
     if (to) {
       if (to === from) to.pods.replace(key, after);
-      else to.pods.add(key, after);
+      else to.pods.add(from?.pods.delete(key) ?? key, after);
       this.#budgets.add(after, to);
       this.#outdate(to);
     }
     if (from) {
-      if (from !== to) from.pods.delete(key);
+      if (!to) from.pods.delete(key);
       this.#budgets.remove(before, from);
       this.#outdate(from);
     }
@@ -149,9 +149,10 @@ export class WorkloadAggregator implements Workloads {
     return place?.summary ?? EMPTY_SUMMARY;
   }
 
-  /** How many pods a drain of the Node would move. */
+  /** How many pods a drain of the Node would move. None for a Node of no group, since its changes are not told. */
   movableOn(nodeName: string): number {
-    const pods = this.#places.get(nodeName)?.pods.records ?? [];
+    const place = this.#places.get(nodeName);
+    const pods = place?.groups.length ? place.pods.records : [];
     return pods.filter(({ profile, state }) => !profile.staysOnNode && !state.deletion && !isFinished(state)).length;
   }
 

@@ -24,10 +24,13 @@ export class PodList {
     this.#records[this.#keys.indexOf(key)] = pod;
   }
 
-  delete(key: string): void {
+  /** Gives the old copy of the key, for the pod's next place. */
+  delete(key: string): string {
     const index = this.#keys.indexOf(key);
+    const kept = this.#keys[index] ?? key;
     removeAt(this.#keys, index);
     removeAt(this.#records, index);
+    return kept;
   }
 }
 

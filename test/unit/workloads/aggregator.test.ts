@@ -210,3 +210,17 @@ describe("the aggregator", () => {
     await fc.assert(property, { numRuns: 200 });
   }, 60_000);
 });
+
+it("keeps nothing on the main thread of a Node that left its group before its pods went", async () => {
+  const { aggregator, mirror, clock, put, remove } = cluster();
+  const api = on("node-0", "api-0");
+  put(api);
+  aggregator.assignNodes("workers", ["node-0"]);
+  await clock.advance(MINUTE);
+  expect(mirror.movableOn("node-0")).toBe(1);
+  aggregator.assignNodes("workers", []);
+  await clock.advance(MINUTE);
+  remove(`${api.metadata.namespace}/api-0`);
+  await clock.advance(MINUTE);
+  expect(mirror.movableOn("node-0")).toBe(0);
+});
