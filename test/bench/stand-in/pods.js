@@ -227,7 +227,7 @@ export function newPod({ workload, revision = 0, nodeName, createdAt = CREATED }
   const digest = digestOf(`pod ${serial}`);
   const imageDigest = digestOf(`${workload} ${revision}`);
   const [app, hash] = [appOf(workload), imageDigest.slice(0, 10)];
-  const name = `${app}-${hash}-${serial.toString(36).padStart(5, "x")}`;
+  const name = `${app}-${hash}-${serial.toString(36).padStart(5, "0")}`;
   return {
     workload,
     stage: "ready",
