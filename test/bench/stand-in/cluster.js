@@ -99,10 +99,13 @@ export class Cluster {
     if (this.nodes.objects.has(name)) this.nodes.put(name, patchedNode(this.nodes.objects.get(name), patch));
   }
 
-  /** Nothing takes the pod's place, since each new Node comes with pods. */
+  /** Returns whether there was such a pod. Nothing takes its place, since each new Node comes with pods. */
   evict(name) {
+    const pod = this.pods.objects.get(name);
+    if (!pod) return false;
     this.evictions++;
-    if (this.pods.objects.has(name)) this.#removePod(this.pods.objects.get(name));
+    this.#removePod(pod);
+    return true;
   }
 
   /** Its pods go with it. Its Node stays, for kubellows to delete. */

@@ -44,8 +44,7 @@ async function serveApi(request, response) {
       cluster.nodes.remove(name);
       return answer(response, {});
     case "POST pods":
-      cluster.evict(name);
-      return answer(response, {});
+      return answer(response, cluster.evict(name) ? {} : undefined);
     case "GET poddisruptionbudgets": {
       const items = [...cluster.budgets.objects.values()].filter(({ metadata }) => metadata.namespace === namespace);
       return answer(response, { items });
