@@ -162,3 +162,15 @@ test("with repair off a dead member stays, but the autoscaler may delete it at m
   await fleet.run(MINUTE);
   expect([fleet.members.length, isWell(fleet)()]).toEqual([2, true]);
 });
+
+test("in a large group, a look at a dead Node's pods that failed is tried again as soon as in a small one", async () => {
+  const fleet = await startFleet("machines", 400, { repair: repairing({ restart: false }) });
+  const [broken] = fleet.nodeNames;
+  const { interceptCluster } = fleet;
+  fleet.interceptCluster = () => Promise.reject(new Error("the leader changed"));
+  fleet.hang(broken);
+  await fleet.until(() => fleet.members[0].retiring?.message?.includes("its pods cannot be read"));
+  fleet.interceptCluster = interceptCluster;
+  await fleet.run(25 * SECOND);
+  expect(fleet.cloud.live().includes(broken)).toBe(false);
+});

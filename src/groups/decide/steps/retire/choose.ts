@@ -1,4 +1,5 @@
 import type { RetireReason, Retirement } from "../../../../state/group-record.js";
+import { backoffMs } from "../../../../support/clock.js";
 import { TO_BE_DELETED_TAINT } from "../../../../support/node-marks.js";
 import type { MatchedGroup, MatchedMember } from "../../../match/match-group.js";
 import type { Action } from "../../../model/actions.js";
@@ -90,12 +91,14 @@ export const choicesOf = oncePerPass((group, seen): Choices => {
       return blocked(member.postponed.message);
     }
     const look = seen.attempts.last("examine", subject);
+    // A failure says nothing about the pods, and one hiccup must not hold a repair up for the whole wait.
+    const holdsMs = look?.failures ? backoffMs(look.failures, SHORTEST_RECHECK_MS, recheckMs) : recheckMs;
     const isFresh =
-      look?.action.operation === "examine" && look.action.node !== undefined && look.endedAt + recheckMs > seen.now;
+      look?.action.operation === "examine" && look.action.node !== undefined && look.endedAt + holdsMs > seen.now;
     const finding = look && findingOf(candidate, group, seen);
     const mayOverride = finding?.canBeOverridden && seen.config.replace.drainTimeoutMs !== undefined;
     if (finding && isFresh && !isLastResort) {
-      rechecks.push(look.endedAt + recheckMs);
+      rechecks.push(look.endedAt + holdsMs);
       if (mayOverride) lastResorts.push(candidate);
       return blocked(finding.message);
     }
