@@ -8,6 +8,7 @@ import type { SecretReference } from "../config/source/secrets.js";
 import type { Config } from "../config/types.js";
 import { plainText, plural } from "../support/text.js";
 import { checkCredentialFiles } from "./check-credential-files.js";
+import { UsageError } from "./usage-error.js";
 
 export interface ValidateFlags {
   readonly config?: string;
@@ -24,8 +25,8 @@ export async function validate(flags: ValidateFlags): Promise<number> {
   const { config: file, setFile = [], secrets } = flags;
   // As Helm takes them.
   const values = (flags.values ?? []).flatMap((list) => list.split(","));
-  if ((file === undefined) === (values.length === 0)) refuse("pass either --config or --values");
-  if (file !== undefined && setFile.length > 0) refuse("--set-file goes with --values");
+  if ((file === undefined) === (values.length === 0)) throw new UsageError("pass either --config or --values");
+  if (file !== undefined && setFile.length > 0) throw new UsageError("--set-file goes with --values");
   const lacking = new Set<string>();
   const onLacking: OnLacking = secrets
     ? undefined
@@ -65,7 +66,7 @@ async function checkValues(
   }
   for (const setting of setFile) {
     const [, section, name, file] = /^(files|driverFiles)\.([^=]+)=(.+)$/.exec(setting) ?? [];
-    if (!section || !name || !file) return refuse("--set-file takes files.NAME=PATH or driverFiles.NAME=PATH");
+    if (!section || !name || !file) throw new UsageError("--set-file takes files.NAME=PATH or driverFiles.NAME=PATH");
     const text = JSON.stringify({ [section]: { [name.replaceAll("\\.", ".")]: await read(file) } });
     layers.push({ name: "--set-file", text });
   }

@@ -77,6 +77,14 @@ describe("validate --values", () => {
     expect(validate("--values v.yaml --values -", { "v.yaml": VALUES }, "")).toMatch(/^2 .*stdin is empty/s);
   });
 
+  it.each([
+    ["--values v.yaml --config v.yaml", "pass either --config or --values"],
+    ["--config v.yaml --set-file files.a=b", "--set-file goes with --values"],
+    ["--values v.yaml --set-file a", "--set-file takes files.NAME=PATH or driverFiles.NAME=PATH"],
+  ])("blames the flags, not the configuration, for %s", (args, message) => {
+    expect(validate(args, { "v.yaml": VALUES }).trim()).toBe(`2 kubellows: ${message}`);
+  });
+
   it("loads a driver from --set-file, which can import kubellows, and warns of what Helm respells", () => {
     const text = VALUES.replace("use: simulated", "use: /etc/kubellows/d.mjs\n      options: { release: 22.10 }");
     const files = { "own.mjs": `import "kubellows"; ${DRIVER_MODULE}` };
