@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import { systemClock, type Clock } from "../../../support/clock.js";
-import { withDeadline } from "../../../support/deadline.js";
+import { startDeadline, withDeadline } from "../../../support/deadline.js";
 import { messageOf, plainText, plural } from "../../../support/text.js";
 import { CallLimiter } from "../call-limiter.js";
 import type { CallContext, DriverLog, Machine, MachineRef, PoolBackend } from "../../contract.js";
@@ -61,19 +61,34 @@ export class HostPool<Host extends PoolHost> implements PoolBackend<PoolMachine<
     return withoutSharedUuids(machines);
   }
 
-  async powerOn({ name }: MachineRef, { group, signal }: CallContext<PoolMachine<Host>>): Promise<void> {
-    const { power, retired } = this.#switchable(name, group.machine);
-    await power.powerOn(AbortSignal.any([signal, retired.signal]));
+  powerOn({ name }: MachineRef, context: CallContext<PoolMachine<Host>>): Promise<void> {
+    return this.#switch(name, "powerOn", context);
   }
 
-  async powerOff({ name }: MachineRef, { group, signal }: CallContext<PoolMachine<Host>>): Promise<void> {
-    const { power, retired } = this.#switchable(name, group.machine);
-    await power.powerOff(AbortSignal.any([signal, retired.signal]));
+  powerOff({ name }: MachineRef, context: CallContext<PoolMachine<Host>>): Promise<void> {
+    return this.#switch(name, "powerOff", context);
   }
 
   async close(): Promise<void> {
     this.#closing.abort(new Error("the driver is being closed"));
     await Promise.all([...this.#entries.values()].map(({ power }) => power.link.close()));
+  }
+
+  async #switch(
+    name: string,
+    change: "powerOn" | "powerOff",
+    { group, signal }: CallContext<PoolMachine<Host>>,
+  ): Promise<void> {
+    const { power, retired } = this.#switchable(name, group.machine);
+    const call = startDeadline(this.clock, Infinity, { signal });
+    const retire = (): void => call.abort(retired.signal.reason);
+    retired.signal.addEventListener("abort", retire);
+    try {
+      await power[change](call.signal);
+    } finally {
+      retired.signal.removeEventListener("abort", retire);
+      call.end();
+    }
   }
 
   #switchable(name: string, { hosts }: PoolMachine<Host>): Entry<Host> {
