@@ -1,5 +1,7 @@
+import { randomInt } from "node:crypto";
+import { once } from "node:events";
 import { accessSync, constants } from "node:fs";
-import { createServer, type AddressInfo } from "node:net";
+import { createServer } from "node:net";
 import { delimiter, join } from "node:path";
 
 /** The path of a program on PATH, or undefined. */
@@ -24,11 +26,25 @@ export function havePrograms(...names: string[]) {
   return missing.length === 0;
 }
 
-/** A loopback TCP port that was free a moment ago. */
+// Below the ports that the kernel hands out, where any other test's socket could take one before it is used.
+const FIRST_PORT = 12_000;
+const PORTS_PER_WORKER = 1000;
+const WORKERS = 18;
+const firstPort = FIRST_PORT + (Number(process.env.JEST_WORKER_ID ?? 0) % WORKERS) * PORTS_PER_WORKER;
+// Two runs on one machine then seldom meet.
+let turn = randomInt(PORTS_PER_WORKER);
+
+/** A loopback TCP port that is free, from a range that is this worker's own. */
 export async function freePort() {
-  const server = createServer();
-  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
-  const { port } = server.address() as AddressInfo;
-  await new Promise((resolve) => server.close(resolve));
-  return port;
+  for (let tries = 0; tries < PORTS_PER_WORKER; tries++) {
+    const port = firstPort + (turn++ % PORTS_PER_WORKER);
+    const server = createServer().listen(port, "127.0.0.1");
+    const isFree = await once(server, "listening").then(
+      () => true,
+      () => false,
+    );
+    await new Promise((resolve) => server.close(resolve));
+    if (isFree) return port;
+  }
+  throw new Error(`no port is free from ${firstPort} on`);
 }
