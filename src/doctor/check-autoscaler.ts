@@ -1,9 +1,10 @@
 import { isLoopback } from "../support/is-loopback.js";
 import type { ServerConfig } from "../config/types.js";
 import { formatDuration } from "../support/duration.js";
+import { someOf } from "../support/text.js";
 import type { Autoscaler } from "./autoscaler.js";
 import type { Read } from "./facts.js";
-import { ok, problem, skipped, someOf, warning, type Result } from "./result.js";
+import { ok, problem, skipped, warning, type Result } from "./result.js";
 
 // Its loops are 10 seconds apart by default, and it takes up to two minutes to connect again after an outage.
 const LONGEST_SILENCE_MS = 150_000;

@@ -1,6 +1,6 @@
-import { plural } from "../support/text.js";
+import { plural, someOf } from "../support/text.js";
 import type { GroupFacts } from "./facts.js";
-import { groupBy, orOk, problem, someOf, warning, type Finding, type Result } from "./result.js";
+import { groupBy, orOk, problem, warning, type Finding, type Result } from "./result.js";
 
 /** A listing is the one call that proves a driver's address and credentials and changes nothing. */
 export function checkDrivers(groups: readonly GroupFacts[]): Result[] {

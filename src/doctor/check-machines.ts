@@ -1,7 +1,7 @@
 import { formatDuration } from "../support/duration.js";
-import { plural } from "../support/text.js";
+import { plural, someOf } from "../support/text.js";
 import type { GroupFacts } from "./facts.js";
-import { groupBy, orOk, problem, skipped, someOf, warning, type Finding, type Result } from "./result.js";
+import { groupBy, orOk, problem, skipped, warning, type Finding, type Result } from "./result.js";
 
 // Enough for a server to pass its self-test and join, and sooner than the autoscaler deletes the evidence.
 const BOOT_TIME_MS = 10 * 60_000;

@@ -1,6 +1,7 @@
+import { someOf } from "../support/text.js";
 import type { Read, GroupFacts } from "./facts.js";
 import type { Pin } from "./pins.js";
-import { groupBy, orOk, skipped, someOf, warning, type Result } from "./result.js";
+import { groupBy, orOk, skipped, warning, type Result } from "./result.js";
 
 const WAKE = "set wakeForPinnedPods: true on the pool, so that kubellows switches the host on when a pod needs it";
 const FIXES = {

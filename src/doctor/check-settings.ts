@@ -1,6 +1,7 @@
 import type { Config } from "../config/types.js";
 import { formatDuration } from "../support/duration.js";
-import { ok, orOk, problem, skipped, someOf, warning, type Finding, type Result } from "./result.js";
+import { someOf } from "../support/text.js";
+import { ok, orOk, problem, skipped, warning, type Finding, type Result } from "./result.js";
 
 type Settings = Pick<Config, "groups" | "warnings">;
 

@@ -1,20 +1,17 @@
 import type { NodeRecord } from "../cluster/types.js";
 import { ASSUMED_LABELS } from "../config/template-labels.js";
 import type { NodeTemplate } from "../drivers/runtime/driver-group.js";
-import { formatTaint, type Taint } from "../support/taint.js";
-import { TO_BE_DELETED_TAINT } from "../support/node-marks.js";
+import { formatTaint, lastingTaints, type Taint } from "../support/taint.js";
+import { OUT_OF_SERVICE_TAINT } from "../support/node-marks.js";
 import { formatQuantity, hugePagesIn, isMeasuredInBytes } from "../support/quantity.js";
-import { plural } from "../support/text.js";
+import { plural, someOf } from "../support/text.js";
 import type { GroupFacts } from "./facts.js";
-import { groupBy, orOk, skipped, someOf, warning, type Finding, type Result } from "./result.js";
+import { groupBy, orOk, skipped, warning, type Finding, type Result } from "./result.js";
 
 // The kernel keeps some memory and a file system some disk, so capacity is always short of the nominal size.
 const TOLERANCE = 0.1;
 // Pods are fitted against allocatable, so a promise of too much there is held more tightly.
 const OVERSTATED_ALLOCATABLE_TOLERANCE = 0.05;
-// The autoscaler leaves these out of its simulation.
-const PASSING_TAINT =
-  /^(node\.kubernetes\.io|node\.cloudprovider\.kubernetes\.io|[a-z-]+\.cluster-autoscaler\.kubernetes\.io)\/|^DeletionCandidateOfClusterAutoscaler$/;
 
 interface Difference {
   /** The same for Nodes that differ in the same respect. */
@@ -100,10 +97,10 @@ function labelDifferences(template: NodeTemplate, { labels }: NodeRecord): Diffe
 }
 
 function taintDifferences(template: NodeTemplate, node: NodeRecord): Difference[] {
+  // A pool's host that is off for a repair is out of service, and comes back without that taint.
   const lasting = (taints: readonly Taint[]): string[] =>
-    taints
-      .filter(({ key, effect }) => effect !== "PreferNoSchedule" && key !== TO_BE_DELETED_TAINT)
-      .filter(({ key }) => !PASSING_TAINT.test(key) && !template.startupTaints.some((lifted) => lifted.key === key))
+    lastingTaints(taints, template.startupTaints)
+      .filter(({ key }) => key !== OUT_OF_SERVICE_TAINT)
       .map(formatTaint);
   const [promised, real] = [lasting(template.taints), lasting(node.taints)];
   const missing = promised

@@ -1,10 +1,11 @@
 import type { V1Deployment, V1Node, V1Pod } from "@kubernetes/client-node";
 import type { KubeClient } from "../cluster/api/client.js";
+import { someOf } from "../support/text.js";
 import { autoscalersIn, sourcesOf, type Autoscaler } from "./autoscaler.js";
 import type { ReviewedRight } from "./check-rights.js";
 import { attempt, type Read } from "./facts.js";
 import type { Right } from "./needed-rights.js";
-import { groupBy, someOf } from "./result.js";
+import { groupBy } from "./result.js";
 
 const PAGE_SIZE = 500;
 // A kubelet makes its CSINode just after its Node.

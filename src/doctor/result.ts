@@ -18,11 +18,6 @@ export function orOk(results: readonly Result[], text: string): Result[] {
   return results.length > 0 ? [...results] : [ok(text)];
 }
 
-/** "a, b, c and 2 more". */
-export function someOf(names: readonly string[]): string {
-  return names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${names.length - 3} more` : "");
-}
-
 /** The items by key, in the order in which the keys first appear. No list is empty. */
 export function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key): Map<Key, [Item, ...Item[]]> {
   const groups = new Map<Key, [Item, ...Item[]]>();

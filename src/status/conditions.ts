@@ -4,7 +4,7 @@ import { plural } from "../support/text.js";
 import type { Census } from "./census.js";
 import type { Condition, Load, MemberStatus } from "./types.js";
 import { growthObstacleOf } from "./growth.js";
-import { describeFinding, needsAttention, reasonFrom } from "./wording.js";
+import { andOthers, describeFinding, needsAttention, reasonFrom } from "./wording.js";
 
 /** A condition before it has been compared with the previous one. */
 export type Verdict = Omit<Condition, "lastTransitionTime">;
@@ -113,8 +113,4 @@ function drainable({ blockers }: Load, watches: Watches): Answer {
 
 function blindness(health: WatchHealth | undefined): Answer | undefined {
   return health && health.state !== "fresh" ? unknown(WATCH_REASONS[health.state], health.message) : undefined;
-}
-
-function andOthers(first: string, all: readonly unknown[]): string {
-  return all.length > 1 ? `${first}, and ${all.length - 1} more` : first;
 }

@@ -67,7 +67,7 @@ export function describeRetiring({ reason, step, message }: NonNullable<MemberSt
 export function memberNotes(member: MemberStatus): string[] {
   const { failure, trouble, retiring, blockers } = member;
   const first = (findings: readonly (ProblemStatus | BlockerStatus)[]): string | undefined =>
-    findings[0] && describeFinding(findings[0]) + (findings.length > 1 ? `, and ${findings.length - 1} more` : "");
+    findings[0] && andOthers(describeFinding(findings[0]), findings);
   return [
     failure && `${failure.code}: ${failure.message}`,
     trouble,
@@ -107,4 +107,8 @@ export function isRoutine({ status, reason }: Condition): boolean {
 export function describeAbandoned({ id, machineCount, machines, message }: AbandonedGroup): string {
   const names = machines.slice(0, 10).join(", ") + (machineCount > 10 ? ` and ${machineCount - 10} more` : "");
   return `${id} is no longer configured, and nothing manages its machines: ${names} (${message})`;
+}
+
+export function andOthers(first: string, all: readonly unknown[]): string {
+  return all.length > 1 ? `${first}, and ${all.length - 1} more` : first;
 }

@@ -22,3 +22,8 @@ export function messageOf(error: unknown): string {
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/** "a, b, c and 2 more". */
+export function someOf(names: readonly string[], shown = 3): string {
+  return names.slice(0, shown).join(", ") + (names.length > shown ? ` and ${names.length - shown} more` : "");
+}

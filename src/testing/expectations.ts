@@ -1,5 +1,6 @@
 import type { Machine, MachineRef } from "../drivers/contract.js";
 import type { Listing } from "../drivers/listing.js";
+import { someOf } from "../support/text.js";
 import { named, type Pending, type Probe } from "./probe.js";
 import type { Check } from "./suite.js";
 
@@ -7,8 +8,10 @@ const NAMES_SHOWN = 5;
 const IDENTIFIERS = ["id", "providerId", "nodeName", "systemUuid"] as const;
 
 export function namesOf(machines: readonly MachineRef[]): string {
-  const shown = machines.slice(0, NAMES_SHOWN).map((machine) => machine.name);
-  return shown.join(", ") + (machines.length > NAMES_SHOWN ? ` and ${machines.length - NAMES_SHOWN} more` : "");
+  return someOf(
+    machines.map(({ name }) => name),
+    NAMES_SHOWN,
+  );
 }
 
 export function describeState({ name, state, error }: Machine): string {

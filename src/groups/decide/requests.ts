@@ -1,5 +1,5 @@
 import type { GroupRecord, Member } from "../../state/group-record.js";
-import { plainText } from "../../support/text.js";
+import { plainText, someOf } from "../../support/text.js";
 import { mayBeAtWork, type MatchedGroup, type MatchedMember } from "../match/match-group.js";
 import { findMember, memberLookupOf } from "../match/member-lookup.js";
 import { hasJoined, isLeaving, targetSizeOf, withRemoval } from "../model/member.js";
@@ -137,8 +137,7 @@ export function deleteNodes(
   if (remaining < minSize && takesWorking) {
     throw new Refusal("precondition", `that would leave group ${id} with ${remaining}, below its minSize ${minSize}`);
   }
-  const more = spared.length > 5 ? ` and ${spared.length - 5} more` : "";
-  const message = `not deleted without a drain: ${spared.slice(0, 5).join(", ")}${more}`;
+  const message = `not deleted without a drain: ${someOf(spared, 5)}`;
   return {
     record: withRemovals(doomed, group),
     refusal: spared.length > 0 ? new Refusal("precondition", message) : undefined,

@@ -3,21 +3,11 @@ import { templateLabels, templateNodeName } from "../../config/template-labels.j
 import type { GroupConfig } from "../../config/types.js";
 import { TO_BE_DELETED_TAINT } from "../../support/node-marks.js";
 import type { Resources } from "../../support/quantity.js";
-import type { Taint } from "../../support/taint.js";
+import { lastingTaints, type Taint } from "../../support/taint.js";
 import { HOSTNAME_LABEL, NAME_FIELD } from "../../workloads/pods/node-selector.js";
 import type { Labels } from "../../workloads/pods/raw-pod.js";
 import type { DaemonSet } from "./cluster-facts.js";
 import { isDrawnTo, type NewNode } from "./misfits.js";
-
-/** The taints that tell of a Node's state. The autoscaler expects none of them on a new one. */
-const PASSING_TAINT = new RegExp(
-  [
-    `^(${TO_BE_DELETED_TAINT}|DeletionCandidateOfClusterAutoscaler)$`,
-    String.raw`^node\.kubernetes\.io/(not-ready|unreachable|unschedulable|network-unavailable|(memory|disk|pid)-pressure)$`,
-    String.raw`^node\.cloudprovider\.kubernetes\.io/(uninitialized|shutdown)$`,
-    String.raw`^(ignore|startup|status)-taint\.cluster-autoscaler\.kubernetes\.io/`,
-  ].join("|"),
-);
 
 /** The autoscaler gives a template each of these older labels, from the one that replaced it. */
 const OLDER_LABELS = {
@@ -72,10 +62,7 @@ export function hostNodeOf(
 }
 
 function lasting(taints: readonly Taint[], { template }: GroupConfig): Taint[] {
-  const atStart = new Set(template.startupTaints.map(({ key }) => key));
-  return taints
-    .filter(({ key, effect }) => effect !== "PreferNoSchedule" && !PASSING_TAINT.test(key) && !atStart.has(key))
-    .map(({ key, value, effect }) => ({ key, value, effect }));
+  return lastingTaints(taints, template.startupTaints).map(({ key, value, effect }) => ({ key, value, effect }));
 }
 
 function withDaemons(

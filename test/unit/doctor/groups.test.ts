@@ -80,6 +80,16 @@ describe("templates", () => {
     ["a missing label", { labels: {} }, /^warning .*lacks the template's label tier=a/],
     ["another architecture", { labels: { tier: "a", "kubernetes.io/arch": "arm64" } }, /^warning .*arm64.*amd64/],
     ["a missing taint", { taints: [] }, /^warning .*lacks the template's taint dedicated=batch/],
+    [
+      "an out-of-service taint",
+      { taints: [taint, { key: "node.kubernetes.io/out-of-service", effect: "NoExecute" }] },
+      /^ok/,
+    ],
+    [
+      "a taint that only looks like Kubernetes' own",
+      { taints: [taint, { key: "node.kubernetes.io/gpu", effect: "NoSchedule" }] },
+      /^warning .*gpu:NoSchedule/,
+    ],
     ["an extra taint", { taints: [taint, { key: "gpu", effect: "NoExecute" }] }, /^warning .*gpu:NoExecute/],
   ])("judges a Node with %s", (_, node, expected) => {
     expect(said(checkTemplates([group(running, node)]))).toMatch(expected);
