@@ -117,6 +117,7 @@ const retirement = z.object({
   stamp: text,
   workloads: names,
   progress: z.object({ pods: z.number(), at: z.number() }).optional(),
+  unfitSince: z.number().optional(),
   suspects: z.record(z.string(), z.number()).optional(),
 } satisfies FieldsOf<Retirement>);
 

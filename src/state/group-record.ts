@@ -102,6 +102,8 @@ export interface Retirement {
   readonly workloads?: readonly string[];
   /** The fewest pods that its Node has had in this drain, and since when. */
   readonly progress?: { readonly pods: number; readonly at: number };
+  /** Since when its successor, which was fit for pods, no longer is. */
+  readonly unfitSince?: number;
   /** When each unwell pod of those workloads was first seen so, by UID. */
   readonly suspects?: Readonly<Record<string, number>>;
 }

@@ -52,6 +52,7 @@ function mapTimes(
     retirements: record.retirements?.map(({ progress, suspects, ...each }) => ({
       ...each,
       since: past(each.since),
+      unfitSince: ifSet(each.unfitSince),
       progress: progress && { ...progress, at: past(progress.at) },
       suspects: suspects && Object.fromEntries(Object.entries(suspects).map(([uid, since]) => [uid, past(since)])),
     })),

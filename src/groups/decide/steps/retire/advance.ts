@@ -69,6 +69,7 @@ function turnOf(current: Case): Turn {
   if (!seen.nodes) return { next: [] };
   if (!nodesAreFresh(seen)) return { message: "the Node watch is not fresh", isBlocked: true };
   if (way === "restart") return restartTurn(current);
+  if (wasInterrupted(current)) return toStep(current, way === "surge" && step === "soaking" ? "draining" : step);
 
   const isRefilling = way === "in-place" && (step === "launching" || step === "soaking");
   if (isRefilling)
@@ -105,13 +106,27 @@ function withSuccessorTurn(current: Case): Turn {
   }
   if (!successor || isLeaving(successor.member)) return { next: undo(current, "draining") };
   const unreadiness = unreadinessOf(successor, seen);
-  if (unreadiness === undefined)
-    return retirement.step === "draining" && old ? drainingTurn(current, old) : soakingTurn(current);
-  // Its pods may be down with it, so the old Node is not kept from them for long.
-  const wakeAt = deadlineOf(retirement.progress?.at ?? retirement.since, seen.config.provisionTimeoutMs, seen);
-  return seen.now >= wakeAt
-    ? successorFailed(current, { message: unreadiness })
-    : { message: unreadiness, isBlocked: true, wakeAt };
+  if (unreadiness !== undefined) return unfitTurn(current, unreadiness);
+  // Its pods were down with it, which says nothing of its image.
+  if (retirement.unfitSince !== undefined)
+    return { next: [{ ...retirement, unfitSince: undefined, suspects: undefined }] };
+  return retirement.step === "draining" && old ? drainingTurn(current, old) : soakingTurn(current);
+}
+
+/** The successor has pods, so it gets time to come back. They may be down with it, so that time has an end. */
+function unfitTurn(current: Case, message: string): Turn {
+  const { retirement, group, seen } = current;
+  const { unfitSince } = retirement;
+  if (unfitSince === undefined) return { next: [{ ...retirement, unfitSince: seen.now }], message, isBlocked: true };
+  if (isOngoing(group.record.outage)) return { message, isBlocked: true };
+  const wakeAt = deadlineOf(unfitSince, seen.config.provisionTimeoutMs, seen);
+  return seen.now >= wakeAt ? successorFailed(current, { message }) : { message, isBlocked: true, wakeAt };
+}
+
+/** The time of an outage counts neither as a soak nor against a successor or its pods, so the step begins afresh. */
+function wasInterrupted({ retirement: { way, step, since }, group }: Case): boolean {
+  const endedAt = group.record.outage?.endedAt;
+  return endedAt !== undefined && since < endedAt && (way === "surge" || way === "in-place") && step !== "deleting";
 }
 
 /** A repair goes on in a halt, since a broken member is of no use either. */

@@ -80,7 +80,7 @@ export function successorFailed(current: Case, failure: { code?: string; message
   if (retirement.way === "surge") return { next, launched: failure };
   // In place, the old machine is gone, so another successor is owed.
   return {
-    next: [...next, { ...retirement, step: "launching", since: seen.now, successor: undefined }],
+    next: [...next, { ...retirement, step: "launching", since: seen.now, successor: undefined, unfitSince: undefined }],
     launched: failure,
   };
 }

@@ -31,7 +31,7 @@ export interface Turn {
 }
 
 export function toStep({ retirement, seen }: Case, step: Retirement["step"], since = seen.now): Turn {
-  return { next: [{ ...retirement, step, since, progress: undefined, suspects: undefined }] };
+  return { next: [{ ...retirement, step, since, progress: undefined, unfitSince: undefined, suspects: undefined }] };
 }
 
 /**

@@ -1,0 +1,74 @@
+import { describe, expect, test } from "@jest/globals";
+import { REPLACE_ANNOTATION } from "../../../src/support/node-marks.js";
+import { image, replacing, startFleet, type Fleet } from "./lab/fleet.js";
+import { MINUTE, SECOND } from "./lab/lab.js";
+
+const SOAK_MS = 5 * MINUTE;
+const askers = {
+  "a new image": (fleet: Fleet) => fleet.set(image("v2")),
+  "an operator": (fleet: Fleet) => fleet.cluster.annotate(fleet.nodeNames[0], { [REPLACE_ANNOTATION]: "" }),
+};
+
+/** A replacement whose soak has just begun, and whose moved pod is on the successor. */
+async function soaking(asker: string) {
+  const fleet = await startFleet("machines", 3, { replace: replacing({ soakMs: SOAK_MS }) });
+  askers[asker](fleet);
+  const retiring = () => fleet.members.find(({ retiring }) => retiring?.step === "Soaking");
+  await fleet.until(retiring);
+  return { fleet, old: retiring()!.nodeName!, successor: fleet.nodeNames.at(-1)! };
+}
+
+const destroyedIn = ({ cloud }: Fleet) => cloud.destroyed.map(({ name }) => name);
+
+describe.each(Object.keys(askers))("in a replacement that %s asked for", (asker) => {
+  test("a successor that is unready for a moment, late in a long soak, is kept", async () => {
+    const { fleet, old, successor } = await soaking(asker);
+    await fleet.run(3 * MINUTE);
+    fleet.hang(successor);
+    await fleet.run(20 * SECOND);
+    fleet.hung.clear();
+    await fleet.until(() => destroyedIn(fleet).length > 0);
+    expect(destroyedIn(fleet)).toEqual([old]);
+  });
+
+  test("a successor that stays unready goes after provisionTimeout, and no sooner", async () => {
+    const { fleet, old, successor } = await soaking(asker);
+    await fleet.run(3 * MINUTE);
+    fleet.hang(successor, Infinity);
+    await fleet.run(110 * SECOND);
+    expect(destroyedIn(fleet)).toEqual([]);
+    await fleet.run(30 * SECOND);
+    expect(destroyedIn(fleet)).toEqual([successor]);
+    expect(fleet.events.filter(({ type }) => type === "RetirementCancelled")).toMatchObject([{ node: { name: old } }]);
+  });
+
+  test.each([0, 8])("an outage restarts the soak, and spares a successor that is back %d s late", async (late) => {
+    const { fleet, old, successor } = await soaking(asker);
+    await fleet.run(3 * SECOND);
+    for (const name of fleet.nodeNames) fleet.hang(name);
+    await fleet.run(2 * SOAK_MS);
+    for (const name of fleet.nodeNames) if (name !== successor) fleet.hung.delete(name);
+    await fleet.run(late * SECOND);
+    fleet.hung.clear();
+    await fleet.run(SOAK_MS - 10 * SECOND);
+    expect(destroyedIn(fleet)).toEqual([]);
+    await fleet.run(MINUTE);
+    expect([destroyedIn(fleet), fleet.view().rollout?.reason === "Halted"]).toEqual([[old], false]);
+  });
+
+  test("the time of an outage is not held against a pod that was starting when it began", async () => {
+    const fleet = await startFleet("machines", 3, { replace: replacing({ soakMs: MINUTE }) });
+    const { pods } = fleet.cluster;
+    const first = new Set(fleet.nodeNames);
+    pods.fateOn = ({ name }) => (first.has(name) ? undefined : "stays-unready");
+    askers[asker](fleet);
+    await fleet.until(() => fleet.members.some(({ retiring }) => retiring?.message?.includes("is not ready")));
+    for (const name of fleet.nodeNames) fleet.hang(name);
+    await fleet.run(90 * SECOND);
+    fleet.hung.clear();
+    await fleet.run(10 * SECOND);
+    pods.fateOn = () => undefined;
+    await fleet.until(() => destroyedIn(fleet).length > 0);
+    expect([first.has(destroyedIn(fleet)[0]), fleet.view().rollout?.reason === "Halted"]).toEqual([true, false]);
+  });
+});
