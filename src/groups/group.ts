@@ -173,6 +173,7 @@ export class Group {
     const { host } = this;
     const { clock, cluster, arrivals } = host;
     const { config, driver, driverNames } = this.#setup;
+    const { identity, listLagMs, timeoutMs } = driver.config;
     const wallOffset = wallOffsetOf(clock);
     return {
       now: clock.now(),
@@ -180,7 +181,7 @@ export class Group {
       wallOffset,
       owner: host.owner,
       config,
-      driver: { identity: driver.config.identity, listLagMs: driver.config.listLagMs, canRestart: driver.canRestart },
+      driver: { identity, listLagMs, timeoutMs, canRestart: driver.canRestart },
       driverNames,
       wasReconfigured: this.#wasReconfigured,
       loadedAt: this.#loadedAt,

@@ -65,7 +65,7 @@ export function previewOf({
     wallOffset: 0,
     owner,
     config,
-    driver: { identity, listLagMs: 0, canRestart: false },
+    driver: { identity, listLagMs: 0, timeoutMs: 0, canRestart: false },
     driverNames,
     nodes,
     nodesWereListed: nodes?.health.state === "fresh",

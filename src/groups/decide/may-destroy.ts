@@ -37,6 +37,8 @@ import { judgeStop, judgeSweep } from "./gate/judge-removal.js";
  * |                    | doubt; out-of-service needs the machine seen to be off    |                                           |
  * | deleteNode         | a current listing lacks the machine, and the Node is the  |                                           |
  * |                    | tombstone's and nobody else's                             |                                           |
+ *
+ * A retirement that is called off after its stop may have gone out lapses only once the machine is seen to have survived.
  */
 export function mayDestroy(
   action: Action,

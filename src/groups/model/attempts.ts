@@ -28,6 +28,8 @@ export interface Attempt {
   readonly everTimedOut: boolean;
   /** The same for any failure whose outcome is unknown. */
   readonly everInDoubt: boolean;
+  /** When the last call that the backend may have taken ended, be it this one or an earlier one. */
+  readonly takenAt?: number;
 }
 
 /** What this process has tried for one group. */

@@ -22,7 +22,12 @@ export interface Observations {
   readonly wallOffset: number;
   readonly owner: string;
   readonly config: GroupConfig;
-  readonly driver: { readonly identity: DriverIdentity; readonly listLagMs: number; readonly canRestart: boolean };
+  readonly driver: {
+    readonly identity: DriverIdentity;
+    readonly listLagMs: number;
+    readonly timeoutMs: number;
+    readonly canRestart: boolean;
+  };
   /** Of all the drivers in the configuration. */
   readonly driverNames: readonly string[];
   /** Whether a reload has changed the group or its driver since the last pass. */

@@ -94,6 +94,7 @@ export class Attempts implements AttemptLog {
           : backoffMs(repeats + 1, OPERATIONS[operation].repeatAfterMs, LONGEST_RETRY_MS);
     }
     const everTimedOut = previous?.everTimedOut === true || (result.status === "failed" && result.code === "timeout");
+    const mayBeTaken = result.status === "failed" ? !result.code || result.code === "timeout" : result.status === "ok";
     const attempt = {
       action: withNodeRef(action),
       result,
@@ -104,6 +105,7 @@ export class Attempts implements AttemptLog {
       repeats,
       everTimedOut,
       everInDoubt: false,
+      takenAt: mayBeTaken ? now : previous?.takenAt,
     };
     attempt.everInDoubt = previous?.everInDoubt === true || (result.status === "failed" && !definiteFailureOf(attempt));
     this.#last.set(subject, withChanges(this.#last.get(subject) ?? {}, { [operation]: attempt }));

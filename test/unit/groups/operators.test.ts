@@ -1,4 +1,5 @@
 import { describe, expect, test } from "@jest/globals";
+import { DriverError } from "../../../src/drivers/driver-error.js";
 import {
   HOLD_ANNOTATION as HOLD,
   PROGRESS_ANNOTATION,
@@ -38,17 +39,21 @@ describe.each(KINDS)("with a %s driver", (kind) => {
   });
 });
 
-test("a request that is withdrawn while the delete waits for the driver is called off", async () => {
+test.each([
+  ["was refused", () => Promise.reject(new DriverError("unavailable", "busy")), 10 * SECOND],
+  ["had an unknown outcome", () => Promise.reject(new Error("502")), 70 * SECOND],
+  ["was cut off by a crash", () => new Promise(() => {}), 130 * SECOND],
+])("a request that is withdrawn after a delete that %s, and did nothing, is called off", async (how, end, withinMs) => {
   const fleet = await startFleet("machines", 2, onRequest);
   const [name] = fleet.nodeNames;
-  fleet.cloud.intercept = (operation, _name, apply) =>
-    operation === "delete" ? Promise.reject(new Error("busy")) : apply();
+  fleet.cloud.intercept = (operation, _name, apply) => (operation === "delete" ? end() : apply());
   fleet.set({ minSize: 0 });
   fleet.cluster.annotate(name, { [REMOVE]: "" });
   await fleet.until(() => fleet.cloud.callsOf("delete").length > 0);
   fleet.cluster.annotate(name, { [REMOVE]: null });
   fleet.cloud.intercept = (_operation, _name, apply) => apply();
-  await fleet.run(MINUTE);
+  if (how.includes("crash")) await fleet.start();
+  await fleet.run(withinMs);
   expect([fleet.cloud.destroyed, fleet.view().targetSize, fleet.marks]).toEqual([[], 2, []]);
 });
 
@@ -183,4 +188,52 @@ test("of two requests with room for one, the second waits its turn and is not sa
   for (const name of names) fleet.cluster.annotate(name, { [REPLACE]: "" });
   await fleet.until(() => names.some((name) => progressOf(fleet, name) === "Done"));
   expect([...said].filter((text) => text?.startsWith("Waiting"))).toEqual(["Waiting"]);
+});
+
+describe.each(KINDS)("a %s delete that lands after it was called off", (kind) => {
+  const endings = {
+    "said yes": () => Promise.resolve(),
+    "failed with an unknown outcome": () => Promise.reject(new Error("502")),
+    "was cut off by a crash": () => new Promise(() => {}),
+  };
+  const callOffs = { "a cancel": { [REPLACE]: null }, "a hold": { [HOLD]: "" } };
+
+  test.each(Object.keys(endings).flatMap((ending) => Object.keys(callOffs).map((callOff) => [ending, callOff])))(
+    "finds its Node empty and its successor kept, if the call %s and %s followed",
+    async (ending, callOff) => {
+      const fleet = await startFleet(kind, 2, onRequest);
+      const [old] = fleet.nodeNames;
+      const { intercept } = fleet.cloud;
+      let land;
+      fleet.cloud.intercept = (operation, name, apply, group) =>
+        ["list", "create", "powerOn", "resize"].includes(operation)
+          ? intercept(operation, name, apply, group)
+          : ((land ??= apply), endings[ending]());
+      fleet.cluster.annotate(old, { [REPLACE]: "" });
+      await fleet.until(() => land);
+      const others = fleet.nodeNames.filter((name) => name !== old);
+      fleet.cluster.annotate(old, callOffs[callOff]);
+      if (ending.includes("crash")) await fleet.start();
+      await fleet.run(45 * SECOND);
+      expect([fleet.cluster.nodes.get(old)!.unschedulable, fleet.cluster.pods.on(old)]).toEqual([true, []]);
+
+      fleet.cloud.intercept = intercept;
+      await land();
+      await fleet.run(5 * MINUTE);
+      expect([fleet.cloud.live(), fleet.nodeNames, fleet.view().stalled]).toEqual([others, others, undefined]);
+    },
+  );
+});
+
+test("a request's Node says Deleting before the delete goes out", async () => {
+  const fleet = await startFleet("machines", 2, onRequest);
+  const [name] = fleet.nodeNames;
+  const shown = [];
+  fleet.cloud.intercept = (operation, _name, apply) => (
+    operation === "delete" && shown.push(progressOf(fleet, name)),
+    apply()
+  );
+  fleet.cluster.annotate(name, { [REPLACE]: "" });
+  await fleet.until(() => shown.length > 0);
+  expect(shown).toEqual(["Deleting"]);
 });

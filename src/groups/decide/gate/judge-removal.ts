@@ -17,6 +17,7 @@ import { retirementOf } from "../../model/retirement.js";
 import { rulesOf } from "../kinds/index.js";
 import { obstacleTo } from "../steps/retire/advance.js";
 import { reasonToCallOff } from "../steps/retire/due.js";
+import { deleteMayLand } from "../steps/retire/late-call-off.js";
 import { lateMachine, nodeNameOf, nodeOfLateMachine, unclaimedNodesOf, podsIn, type PodLook } from "./evidence.js";
 
 // The autoscaler has just drained the Node through the API server, so for a moment its word is enough.
@@ -74,10 +75,14 @@ export function judgeStop(
 
 /** A policy or an operator must still want it. */
 function judgeRetirement({ matched, group, seen, isOff, retirement }: Stop): Withheld | undefined {
-  if (retirement?.step !== "deleting" || isOff) return undefined;
+  if (retirement?.step !== "deleting" || (isOff && !isHeld(matched.node))) return undefined;
   if (nodesMayReturn(seen)) return wait("the Node watch is not fresh");
   const callOff = matched.node && reasonToCallOff(retirement, matched, group, seen);
-  if (callOff !== undefined) return lapse(callOff);
+  if (callOff !== undefined) {
+    return deleteMayLand(matched, group, seen)
+      ? wait(`${callOff}, but a delete that may have gone out can still take effect`)
+      : lapse(callOff);
+  }
   const obstacle = obstacleTo({ retirement, group, seen });
   return obstacle === undefined ? undefined : wait(obstacle);
 }

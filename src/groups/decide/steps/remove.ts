@@ -1,17 +1,21 @@
 import type { GroupRecord, Member, Tombstone } from "../../../state/group-record.js";
+import { PROGRESS_ANNOTATION } from "../../../support/node-marks.js";
 import type { MatchedGroup, MatchedMember } from "../../match/match-group.js";
 import { definiteFailureOf, lapseOf } from "../../model/attempts.js";
 import { hasRun, isForeign, isLeaving, tombstoneOf } from "../../model/member.js";
-import { isReady } from "../../model/node.js";
+import { isReady, requestOn } from "../../model/node.js";
 import { currentListing, nodesMayReturn, type Observations } from "../../model/observations.js";
 import { retirementOf } from "../../model/retirement.js";
 import { withChanges } from "../../model/with-changes.js";
 import { rulesOf } from "../kinds/index.js";
 import { mapMembers, planEach, soonest, type Step } from "../step.js";
 import { withFreedAddresses } from "./addresses.js";
+import { deleteHasLanded } from "./retire/late-call-off.js";
 
 // Kubernetes needs a few of its controllers' rounds to act on the out-of-service taint.
 const FENCE_MS = 30_000;
+// One write to a Node. If that fails, the delete does not wait for it any longer.
+const NOTICE_MS = 2000;
 
 /** Destroys the machines of members that are marked as deleting, and lets go of those that the driver has released. */
 export const remove: Step = {
@@ -39,17 +43,27 @@ export const remove: Step = {
         return undefined;
       // A call that an earlier process began gets a look first: the machine may have been released since.
       if (!seen.listing && !seen.listingFault) return undefined;
+      if (awaitsNotice(matched, group, seen)) return undefined;
       return { operation: "stop", subject: name, machine: { name: machineName, id: machine?.id ?? machineId } };
     }),
 
   wakeAt: ({ record }, seen) =>
     soonest(
       seen,
-      (record.retirements ?? []).map(({ member }) => (seen.attempts.last("stop", member)?.endedAt ?? 0) + FENCE_MS),
+      (record.retirements ?? []).flatMap(({ member, step, since }) =>
+        step === "deleting" ? [since + NOTICE_MS, (seen.attempts.last("stop", member)?.endedAt ?? 0) + FENCE_MS] : [],
+      ),
     ),
   expectsChange: (group, seen) =>
     group.members.some((matched) => isLeaving(matched.member) && !isRemoved(matched, group, seen)),
 };
+
+/** A member has one call at a time, so an operator would read Soaking for as long as the delete runs. */
+function awaitsNotice({ member, node }: MatchedMember, { record }: MatchedGroup, seen: Observations): boolean {
+  const retirement = retirementOf(record, member.name);
+  if (retirement?.step !== "deleting" || !requestOn(node) || seen.now >= retirement.since + NOTICE_MS) return false;
+  return !node?.annotations[PROGRESS_ANNOTATION]?.startsWith("Deleting");
+}
 
 /** Why the gate called off the removal that the member is marked for. */
 export function lapseOfRemoval({ name, removal }: Member, seen: Observations): string | undefined {
@@ -81,6 +95,7 @@ export function withDepartures(
 function isRemoved(matched: MatchedMember, group: MatchedGroup, seen: Observations): boolean {
   const { member, machine } = matched;
   const stop = seen.attempts.last("stop", member.name);
+  if (stop?.result.status === "withheld") return deleteHasLanded(matched, group, seen);
   if (stop?.result.status !== "ok" || (currentListing(seen)?.startedAt ?? 0) <= stop.endedAt) return false;
   return rulesOf(group).isGone(machine) && !mayRunUnseen(matched);
 }
