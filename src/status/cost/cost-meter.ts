@@ -148,7 +148,10 @@ export class CostMeter {
       }
       // With these saved, what a crash loses can be worked out again.
       const after = totalsOf(account.perHour);
-      if ((["nodeHours", "cost", "hostHoursOff"] as const).some((key) => before[key] !== after[key])) this.#save();
+      const hasResized = (["nodeHours", "cost", "hostHoursOff"] as const).some((key) => before[key] !== after[key]);
+      // The first save of a takeover comes before the pods are known.
+      const isNowAttributed = before.unattributedNodeHours > 0 && after.unattributedNodeHours === 0;
+      if (hasResized || isNowAttributed) this.#save();
     }
     this.#changed.clear();
   }

@@ -70,6 +70,23 @@ test("namespaces share the cost by their requests, and the rest is idle or, whil
   });
 });
 
+test("a crash soon after the pods became known leaves their cost with their namespace", async () => {
+  const first = await start();
+  const usage = { cpu: 4, memory: 16 * GI, gpu: 0 };
+  Object.assign(first.workloads, { requestsByNamespace: () => new Map([["shop", usage]]) });
+  first.workloads.setHealth({ state: "unsynced", message: "" });
+  first.run("a");
+  await first.clock.advance(0.05 * HOUR);
+  first.workloads.setHealth({ state: "fresh" });
+  first.workloads.set("workers", { requested: usage });
+  await first.clock.advance(0.1 * HOUR);
+  const second = await start(new FakeClock(first.clock.now()), first.store);
+  expect(await second.report()).toMatchObject({
+    total: { unattributedCost: about(0.1) },
+    namespaces: [{ name: "shop", cost: about(0.2) }],
+  });
+});
+
 test("time is split at midnight in UTC, a removed group stays in the report, and a period picks whole days", async () => {
   const { run, groups, clock, report } = await start(new FakeClock(Date.UTC(2030, 0, 1, 22)));
   run("a");
