@@ -1,4 +1,5 @@
 import type { NodeRecord } from "../../cluster/types.js";
+import { saysDeleting } from "../../groups/model/node.js";
 import {
   HOLD_ANNOTATION,
   OWN_MARKS_ANNOTATION,
@@ -18,8 +19,8 @@ interface Progress {
 }
 
 export interface RequestKind {
-  /** For the line that confirms it. */
-  readonly confirmation: string;
+  /** The line that confirms it, for the Node as it was before. */
+  confirmationFor(node: NodeRecord): string;
   /** Only a member can be replaced or removed, but a pool's host can be held before it has ever been one. */
   readonly needsMember: boolean;
   annotationsFor(node: NodeRecord, reason: string, isForGroup: boolean): Record<string, string | null>;
@@ -29,9 +30,14 @@ export interface RequestKind {
 
 const HAS_ENDED = /^(Done|Halted)\b/;
 
+function caveatFor(node: NodeRecord): string {
+  return saysDeleting(node) ? ", but its delete may have gone out already, and then the machine still goes" : "";
+}
+
 function retirement(key: string, otherKey: string, noun: string): RequestKind {
   return {
-    confirmation: `${noun} requested`,
+    confirmationFor: ({ annotations }) =>
+      `${noun} requested${HOLD_ANNOTATION in annotations ? ", for when its hold is released" : ""}`,
     needsMember: true,
     annotationsFor: ({ annotations }, reason, isForGroup) => ({
       [key]: reason,
@@ -53,7 +59,8 @@ function retirement(key: string, otherKey: string, noun: string): RequestKind {
 
 function cancellation(key: string, noun: string): RequestKind {
   return {
-    confirmation: `${noun} called off`,
+    confirmationFor: (node) =>
+      key in node.annotations ? `${noun} called off${caveatFor(node)}` : `no ${noun} had been requested`,
     needsMember: false,
     annotationsFor: ({ annotations }) => ({
       [key]: null,
@@ -68,12 +75,13 @@ function cancellation(key: string, noun: string): RequestKind {
 }
 
 const hold: RequestKind = {
-  confirmation: "held",
+  confirmationFor: (node) => `held${caveatFor(node)}`,
   needsMember: false,
   annotationsFor: (_node, reason) => ({ [HOLD_ANNOTATION]: reason }),
   progressOf(node) {
     if (!node) return { state: "failed", text: "too late: the Node is gone" };
     if (!(HOLD_ANNOTATION in node.annotations)) return { state: "failed", text: "someone has released it" };
+    if (saysDeleting(node)) return { state: "waiting", text: "Deleting" };
     // A host that is off is no member, so there is no drain to keep the autoscaler from.
     const isInForce = node.scaleDownDisabled || node.ready === "Unknown";
     return isInForce ? { state: "done", text: "Done" } : { state: "waiting", text: "" };
@@ -81,7 +89,7 @@ const hold: RequestKind = {
 };
 
 const release: RequestKind = {
-  confirmation: "released",
+  confirmationFor: ({ annotations }) => (HOLD_ANNOTATION in annotations ? "released" : "it was not held"),
   needsMember: false,
   annotationsFor: () => ({ [HOLD_ANNOTATION]: null }),
   progressOf: (node) =>

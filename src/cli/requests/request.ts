@@ -5,7 +5,7 @@ import { nodeRecordOf, NODES_PATH, type RawNode } from "../../cluster/nodes/node
 import { nodeWriter } from "../../cluster/nodes/node-writer.js";
 import type { NodeRecord } from "../../cluster/types.js";
 import { systemClock as clock } from "../../support/clock.js";
-import { GROUP_LABEL, HOLD_ANNOTATION } from "../../support/node-marks.js";
+import { GROUP_LABEL } from "../../support/node-marks.js";
 import { plainText } from "../../support/text.js";
 import { followRequests } from "./follow-requests.js";
 import { requestKindOf, type Verb } from "./request-kinds.js";
@@ -40,8 +40,7 @@ export async function request(verb: Verb, names: readonly string[], flags: Reque
       await nodeWriter(client).update(node, {
         annotations: kind.annotationsFor(node, reason, flags.group !== undefined),
       });
-      const isHeld = kind.needsMember && HOLD_ANNOTATION in node.annotations;
-      process.stdout.write(`${node.name}: ${kind.confirmation}${isHeld ? ", for when its hold is released" : ""}\n`);
+      process.stdout.write(`${node.name}: ${kind.confirmationFor(node)}\n`);
     }
     return flags.wait ? await followRequests(client, nodes, kind, flags.timeout ?? Infinity) : 0;
   } finally {

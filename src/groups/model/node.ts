@@ -3,6 +3,7 @@ import {
   DRAINING_TAINT,
   HOLD_ANNOTATION,
   OWN_MARKS_ANNOTATION,
+  PROGRESS_ANNOTATION,
   REMOVE_ANNOTATION,
   REPLACE_ANNOTATION,
   REQUESTED_FOR_ANNOTATION,
@@ -30,6 +31,11 @@ export function hasDrainTaint(node: NodeRecord): boolean {
 
 export function ownMarksOf(node: NodeRecord): readonly string[] {
   return node.annotations[OWN_MARKS_ANNOTATION]?.split(",") ?? [];
+}
+
+/** Whether an operator has been told that its machine is being removed. */
+export function saysDeleting(node: NodeRecord | undefined): boolean {
+  return node?.annotations[PROGRESS_ANNOTATION]?.startsWith("Deleting") === true;
 }
 
 export function isHeld(node: NodeRecord | undefined): boolean {

@@ -81,6 +81,16 @@ const NODES = "/api/v1/nodes";
     expect(await annotationsOf("stranger")).toEqual({});
   });
 
+  test("a cancel, a hold and a release say when they may be too late, or have nothing to undo", async () => {
+    await annotate("a", { replace: "", progress: "Deleting" });
+    await annotate("b", { replace: "", progress: "Soaking" });
+    expect((await run("replace", "--cancel", "a", "b", "c")).stdout).toMatch(
+      /^a: replacement called off, but its delete may .*\nb: replacement called off\nc: no replacement had been requested\n$/,
+    );
+    expect((await run("hold", "a")).stdout).toContain("a: held, but its delete may have gone out");
+    expect((await run("release", "a", "b")).stdout).toBe("a: released\nb: it was not held\n");
+  });
+
   test("--wait shows each step as plain text, and ends when one Node is gone and the other is done", async () => {
     await annotate("a", { progress: "Halted: long ago" });
     const command = await follow("replace", "a", "b");

@@ -216,6 +216,7 @@ describe.each(KINDS)("a %s delete that lands after it was called off", (kind) =>
       if (ending.includes("crash")) await fleet.start();
       await fleet.run(45 * SECOND);
       expect([fleet.cluster.nodes.get(old)!.unschedulable, fleet.cluster.pods.on(old)]).toEqual([true, []]);
+      expect(progressOf(fleet, old)).toBe("Deleting");
 
       fleet.cloud.intercept = intercept;
       await land();

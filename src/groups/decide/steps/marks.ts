@@ -8,7 +8,7 @@ import { plainText } from "../../../support/text.js";
 import type { NodeRecord } from "../../../cluster/types.js";
 import type { MatchedGroup, MatchedMember } from "../../match/match-group.js";
 import { isLeaving } from "../../model/member.js";
-import { hasOperatorsCordon, hasTaint, isHeld, requestOn } from "../../model/node.js";
+import { hasOperatorsCordon, hasTaint, isHeld, requestOn, saysDeleting } from "../../model/node.js";
 import { nodesAreFresh, type Observations } from "../../model/observations.js";
 import { retirementOf } from "../../model/retirement.js";
 import { rulesOf } from "../kinds/index.js";
@@ -71,7 +71,9 @@ function progressOf(
   const wasTold =
     matched.member.requestAnswered || (!requestOn(node) && node.annotations[PROGRESS_ANNOTATION]?.startsWith("Halted"));
   if (halted && wasTold) return plainText(`Halted: ${halted.message}`);
-  const retiring = requestOn(node) && retiringOf(matched, group, seen);
+  // A request that was called off too late is followed to its end.
+  const isFollowed = requestOn(node) !== undefined || (isLeaving(matched.member) && saysDeleting(node));
+  const retiring = isFollowed && retiringOf(matched, group, seen);
   if (!retiring) return undefined;
   return retiring.message === undefined ? retiring.step : plainText(`${retiring.step}: ${retiring.message}`);
 }

@@ -1,9 +1,8 @@
 import type { GroupRecord, Member, Tombstone } from "../../../state/group-record.js";
-import { PROGRESS_ANNOTATION } from "../../../support/node-marks.js";
 import type { MatchedGroup, MatchedMember } from "../../match/match-group.js";
 import { definiteFailureOf, lapseOf } from "../../model/attempts.js";
 import { hasRun, isForeign, isLeaving, tombstoneOf } from "../../model/member.js";
-import { isReady, requestOn } from "../../model/node.js";
+import { isReady, requestOn, saysDeleting } from "../../model/node.js";
 import { currentListing, nodesMayReturn, type Observations } from "../../model/observations.js";
 import { retirementOf } from "../../model/retirement.js";
 import { withChanges } from "../../model/with-changes.js";
@@ -62,7 +61,7 @@ export const remove: Step = {
 function awaitsNotice({ member, node }: MatchedMember, { record }: MatchedGroup, seen: Observations): boolean {
   const retirement = retirementOf(record, member.name);
   if (retirement?.step !== "deleting" || !requestOn(node) || seen.now >= retirement.since + NOTICE_MS) return false;
-  return !node?.annotations[PROGRESS_ANNOTATION]?.startsWith("Deleting");
+  return !saysDeleting(node);
 }
 
 /** Why the gate called off the removal that the member is marked for. */
