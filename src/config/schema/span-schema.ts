@@ -14,6 +14,7 @@ function problemWithCron(cron: string): string | undefined {
   if (/^(CRON_)?TZ=/.test(cron)) return "takes no time zone: give that as timeZone";
   // The library would take it for one date.
   if (cron.includes(":")) return `is not a cron expression: ${HOW_TO_WRITE_CRON}`;
+  if (/,\s|\s,/.test(cron)) return "has a space beside a comma, which splits one field in two: write a list as 8,12";
   if (!cron.startsWith("@") && fields.length !== 5 && fields.length !== 6) {
     return `has ${fields.length} of 5 fields: ${HOW_TO_WRITE_CRON}`;
   }

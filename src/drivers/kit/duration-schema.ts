@@ -15,8 +15,15 @@ export function duration(): z.ZodType<number, string | number> {
       .replace(/ *([a-z]+) */g, "$1");
     const durationMs = text === "0" ? 0 : parseDuration(text);
     if (durationMs !== undefined && Number.isSafeInteger(durationMs)) return durationMs;
-    const hasNoUnit = /^\d+(\.\d+)?$/.test(text);
-    context.addIssue(hasNoUnit ? `has no unit: write ${text}s for seconds or ${text}m for minutes` : HOW_TO_WRITE);
+    context.addIssue(problemWith(text));
     return z.NEVER;
   });
+}
+
+function problemWith(text: string): string {
+  if (/^\d+(\.\d+)?$/.test(text)) return `has no unit: write ${text}s for seconds or ${text}m for minutes`;
+  const [, days] = /^(\d+)d(ays?)?$/.exec(text) ?? [];
+  return days === undefined
+    ? HOW_TO_WRITE
+    : `is in days: write a duration in hours, which makes it ${Number(days) * 24}h`;
 }

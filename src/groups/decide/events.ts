@@ -111,7 +111,7 @@ function retirementNews(before: MatchedGroup, after: MatchedGroup, seen: Observa
     const why =
       retirement.way === "restart"
         ? member.unwell
-          ? "the restart did not help"
+          ? (failureOfRestart(retirement, seen) ?? "the restart did not help")
           : "its Node is well again"
         : (reasonToCallOff(retirement, matched, after, seen) ??
           (isPostponed ? member.postponed?.message : after.record.rollout?.halted?.message));
@@ -125,6 +125,14 @@ function retirementNews(before: MatchedGroup, after: MatchedGroup, seen: Observa
     ];
   });
   return [...cancelled, ...stepped];
+}
+
+function failureOfRestart({ member, since }: Retirement, { attempts }: Observations): string | undefined {
+  for (const operation of ["restart", "switchOff", "switchOn"] as const) {
+    const { result, endedAt = 0 } = attempts.last(operation, member) ?? {};
+    if (result?.status === "failed" && endedAt >= since) return `it could not be restarted: ${result.message}`;
+  }
+  return undefined;
 }
 
 function describe({ way, step, member, successor }: Retirement): string {

@@ -50,6 +50,8 @@ ${schedule("45 7 * * 1-5", ", timeZone: Europe/Berlin")}`);
   it.each<[string, RegExp, string?]>([
     [schedule("45 7 * *"), /cron: has 4 of 5 fields: write "MINUTE HOUR DAY MONTH WEEKDAY"/],
     [schedule("7 45 * * *"), /cron: Invalid value for hour: 45; write/],
+    [schedule("0 8, 12 * * *"), /cron: has a space beside a comma/],
+    ["replace: { maxAge: 30d }", /maxAge: is in days: .* 720h/],
     [schedule("0 0 30 2 *"), /cron: names a date that never comes/],
     [schedule("45 7 ? * MON *"), /cron: looks like Quartz or AWS/],
     [schedule("2030-01-01T07:45:00"), /cron: is not a cron expression/],

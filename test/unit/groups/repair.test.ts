@@ -174,3 +174,14 @@ test("in a large group, a look at a dead Node's pods that failed is tried again 
   await fleet.run(25 * SECOND);
   expect(fleet.cloud.live().includes(broken)).toBe(false);
 });
+
+test("a restart that the driver never carried out is not said to have been of no help", async () => {
+  const fleet = await startFleet("machines", 3, { repair: repairing() });
+  fleet.cloud.intercept = (operation, _name, apply) =>
+    operation === "restart" ? Promise.reject(new Error("no route")) : apply();
+  fleet.hang(fleet.nodeNames[0]);
+  await fleet.run(5 * MINUTE);
+  expect(fleet.events.filter(({ type }) => type === "RetirementCancelled")).toMatchObject([
+    { message: "it could not be restarted: no route" },
+  ]);
+});

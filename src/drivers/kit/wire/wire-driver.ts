@@ -34,8 +34,11 @@ function wireBackends(kind: DriverKind, canRestart: boolean, transport: Transpor
     // A script that reports an error and forgets its exit code has still failed. A scaling group's listing may hold one.
     if (body?.error && !(isList && kind === "scaling-group" && "machines" in body)) throw errorIn(answer);
     if (!isList || body) return body;
-    const fault = answer.text.trim() === "" ? "empty" : "not one JSON object";
-    throw new Error(`malformed listing: the answer is ${fault}. With no machines, it needs "machines": []`);
+    const fault =
+      answer.text.trim() === ""
+        ? 'empty. With no machines, it needs "machines": []'
+        : 'not one JSON object. It must be { "machines": [...] }, with nothing before or after';
+    throw new Error(`malformed listing: the answer is ${fault}`);
   };
   const change = async (operation: OperationOf<WireRequest>, context: CallContext): Promise<void> => {
     await send(operation, context);
