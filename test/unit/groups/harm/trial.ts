@@ -461,7 +461,9 @@ export class Trial {
         /may be its own|missing or unready at once/.test(lab.view(id).stalled?.message ?? ""),
       );
       for (const node of isHeldUp && this.#auditor.wasRestored ? cluster.nodes.values() : []) {
-        if (node.name !== FOREIGN_NODE && !this.#site.machineOf(node)) cluster.remove(node.name);
+        // The foreign Node has a group's label only within the limit that the auditor states.
+        if (node.name === FOREIGN_NODE) cluster.change(node.name, { labels: {} });
+        else if (!this.#site.machineOf(node)) cluster.remove(node.name);
       }
       for (const { name, annotations } of cluster.nodes.values()) {
         if (HOLD_ANNOTATION in annotations) cluster.annotate(name, { [HOLD_ANNOTATION]: null });
