@@ -4,6 +4,7 @@ import type { GroupRecord, Member, Tombstone } from "../../state/group-record.js
 import { definiteFailureOf } from "../model/attempts.js";
 import { indexedBy } from "../model/indexed.js";
 import { holdsClaims, isForeign, isLeaving } from "../model/member.js";
+import { isReady } from "../model/node.js";
 import { currentListing, nodesAreFresh, type Observations } from "../model/observations.js";
 import { claimsOf, nodeClaim, retiredClaim, tallyClaims } from "./claims.js";
 import { findNode, possibleNodesOf, type NodeSearch } from "./find-node.js";
@@ -171,6 +172,15 @@ export function memberNamed({ members }: MatchedGroup, name: string | undefined)
 
 export function tombstoneNamed({ record }: MatchedGroup, name: string): Tombstone | undefined {
   return findTombstone(record.tombstones, name);
+}
+
+/**
+ * Whether its host is on and its Node is Ready, but has not reported since the host was picked. That is left from the
+ * boot before, and ends within a minute, or the host was on already, and its kubelet reports within five.
+ */
+export function mayHaveBeenOn({ machine, candidate, node, contested }: MatchedMember): boolean {
+  const mayBeOn = machine !== undefined && machine.state !== "stopped";
+  return mayBeOn && !node && contested === undefined && isReady(candidate);
 }
 
 /** Whether the member could have a Node with pods on it that no fresh look rules out. */

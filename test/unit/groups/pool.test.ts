@@ -85,6 +85,46 @@ describe("a host that is switched on", () => {
     expect(lab.phases).toEqual(["joined"]);
   });
 
+  describe("while its Node is Ready, with no report since", () => {
+    async function picked() {
+      const lab = poolLab({ groups: [{ provisionTimeoutMs: 2 * MINUTE }] });
+      lab.cluster.change("a", { ready: "True" });
+      await lab.start();
+      await lab.grow(1);
+      return lab;
+    }
+
+    test("does not time out before the kubelet's next report", async () => {
+      const lab = await picked();
+      await lab.pass(5 * MINUTE);
+      expect(lab.phases).toEqual(["running"]);
+      lab.cluster.change("a", { reportStamp: "2" });
+      await lab.pass(SECOND);
+      expect(lab.phases).toEqual(["joined"]);
+    });
+
+    test("times out once that Node is no longer Ready", async () => {
+      const lab = await picked();
+      await lab.pass(3 * MINUTE);
+      lab.cluster.change("a", { ready: "Unknown" });
+      await lab.pass(SECOND);
+      expect(lab.phases).toEqual(["failed"]);
+    });
+
+    test.each([
+      { then: { reportStamp: "2" }, live: ["a"] },
+      { then: { ready: "Unknown" as const }, live: [] },
+    ])("is not switched off undrained until that Node shows $then", async ({ then, live }) => {
+      const lab = await picked();
+      await lab.delete(fake(lab.members[0]));
+      await lab.pass(MINUTE);
+      expect(lab.cloud.live()).toEqual(["a"]);
+      lab.cluster.change("a", then);
+      await lab.pass(MINUTE);
+      expect([lab.cloud.live(), lab.view().targetSize]).toEqual([live, live.length]);
+    });
+  });
+
   test("keeps its Node when it is switched off, and is a new member the next time", async () => {
     const lab = await poolLab().start();
     const first = await powerOnAndJoin(lab);

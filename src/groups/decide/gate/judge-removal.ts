@@ -1,7 +1,7 @@
 import type { BoundPod, NodeRecord } from "../../../cluster/types.js";
 import type { Member, Retirement } from "../../../state/group-record.js";
 import { GROUP_LABEL } from "../../../support/node-marks.js";
-import type { MatchedGroup, MatchedMember } from "../../match/match-group.js";
+import { mayHaveBeenOn, type MatchedGroup, type MatchedMember } from "../../match/match-group.js";
 import { definiteFailureOf, lapse, wait, type Withheld } from "../../model/attempts.js";
 import { isLeaving } from "../../model/member.js";
 import { hasDrainTaint, isHeld, isReady } from "../../model/node.js";
@@ -88,11 +88,13 @@ function judgeRetirement({ matched, group, seen, isOff, retirement }: Stop): Wit
 }
 
 /** Its Node must not have gone back to work. */
-function judgeNode({ matched: { member, node, candidate, contested }, seen }: Stop): Withheld | undefined {
+function judgeNode({ matched, seen }: Stop): Withheld | undefined {
+  const { member, node, candidate, contested } = matched;
   const { undrained, bootId, tainted } = member.removal ?? {};
   if (undrained && contested !== undefined && !candidate) return lapse("it may have a Node after all");
   // A host that has not come up is not taken back, or the autoscaler would delete it again in every loop.
   if (!node && isHeld(candidate)) return wait("its Node is held");
+  if (mayHaveBeenOn(matched)) return wait("its Node is Ready, so the host may have been at work already");
   if (!node || !nodesAreFresh(seen)) return undefined;
   if (isHeld(node)) return lapse("its Node is held");
   if (!isReady(node)) return undefined;

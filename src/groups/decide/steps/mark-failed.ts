@@ -1,6 +1,6 @@
 import type { Member } from "../../../state/group-record.js";
 import { formatDuration } from "../../../support/duration.js";
-import { mayBeAtWork, type MatchedMember } from "../../match/match-group.js";
+import { mayHaveBeenOn, mayBeAtWork, type MatchedMember } from "../../match/match-group.js";
 import { failureOf, hasComeUp, isComing } from "../../model/member.js";
 import { nodesAreStale, type Observations } from "../../model/observations.js";
 import { withChanges } from "../../model/with-changes.js";
@@ -30,7 +30,7 @@ function withFailure(matched: MatchedMember, seen: Observations): Member {
     return withChanges(member, { failure: failureOf(machine.error ?? { code: "failed", message: "no reason given" }) });
   }
   if (seen.config.paused || seen.now < deadlineOf(member, seen)) return member;
-  if (nodesAreStale(seen) || (!node && mayBeAtWork(matched, seen))) return member;
+  if (nodesAreStale(seen) || mayHaveBeenOn(matched) || (!node && mayBeAtWork(matched, seen))) return member;
   const start = seen.attempts.last("start", member.name)?.result;
   const what = member.ran ? "its Node did not become Ready" : "its machine did not come up";
   const why = start?.status === "failed" ? `: ${start.message}` : "";

@@ -1,10 +1,11 @@
 import type { NodeRecord } from "../../../../src/cluster/types.js";
-import type { Lab } from "../lab/lab.js";
+import { MINUTE, type Lab } from "../lab/lab.js";
 import type { TrueMachine } from "../lab/test-cloud.js";
 import type { Setup } from "./script.js";
 
 export const FOREIGN_NODE = "db";
 const FOREIGN_UUID = "01020304-0506-0708-090a-000000000000";
+const REPORT_EVERY_MS = 5 * MINUTE;
 
 /** The kubelets of the lab's machines, and a Node that is nobody's. It knows which Node is really whose. */
 export class Site {
@@ -48,7 +49,7 @@ export class Site {
   }
 
   run() {
-    const { cloud, cluster } = this.lab;
+    const { clock, cloud, cluster } = this.lab;
     const silent = new Set(cluster.nodes.keys());
     silent.delete(FOREIGN_NODE);
     for (const machine of cloud.machines) {
@@ -57,11 +58,12 @@ export class Site {
       const name = this.#nodeNameOf(machine);
       const node = this.nodeOf(machine);
       const bootId = this.bootOf(machine);
-      const report = { ready: "True", bootId, reportStamp: bootId } as const;
+      const reportStamp = `${bootId}/${Math.floor(clock.now() / REPORT_EVERY_MS)}`;
+      const report = { ready: "True", bootId, reportStamp } as const;
       silent.delete(name);
       // A kubelet registers once in each boot.
       if (!node && !this.#registered.has(bootId)) cluster.register(name, { ...report, ...this.#identityOf(machine) });
-      else if (node && (node.ready !== "True" || node.bootId !== bootId)) cluster.change(name, report);
+      else if (node && (node.ready !== "True" || node.reportStamp !== reportStamp)) cluster.change(name, report);
       this.#registered.add(bootId);
     }
     for (const name of silent)
