@@ -29,6 +29,7 @@ import { PassTimer } from "./runtime/pass-timer.js";
 import { Poller } from "./runtime/poller.js";
 import { differs, type Setup } from "./runtime/setup.js";
 import { StoredRecord } from "./runtime/stored-record.js";
+import { WatchReturn } from "./runtime/watch-return.js";
 import type { ChangeContext, GroupView } from "./types.js";
 
 // A burst of events shares one pass.
@@ -46,6 +47,7 @@ export class Group {
   readonly #executor: Executor;
   readonly #timer: PassTimer;
   readonly #log: Logger;
+  readonly #returns = { nodes: new WatchReturn(), pods: new WatchReturn() };
   #setup: Setup;
   #active = false;
   /** The record as of the last pass or request. Undefined while the group is not loaded. */
@@ -175,8 +177,9 @@ export class Group {
     const { config, driver, driverNames } = this.#setup;
     const { identity, listLagMs, timeoutMs } = driver.config;
     const wallOffset = wallOffsetOf(clock);
+    const now = clock.now();
     return {
-      now: clock.now(),
+      now,
       wallTime: clock.wallTime(),
       wallOffset,
       owner: host.owner,
@@ -192,6 +195,8 @@ export class Group {
       nodes: cluster?.nodes,
       nodesWereListed: arrivals.wereListed,
       pods: cluster?.pods && cluster.podIndex,
+      nodesBackAt: this.#returns.nodes.lastAt(cluster?.nodes.health, now),
+      podsBackAt: this.#returns.pods.lastAt(cluster?.podIndex?.health, now),
       refillNotBefore: this.#refill.notBefore,
       resizeAskedAt: this.#resizeAskedAt,
       stuckCall: this.#stuckCall,

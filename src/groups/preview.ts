@@ -75,6 +75,8 @@ export function previewOf({
       : undefined,
     listing: timedListing(listing, now),
     loadedAt: now - 1,
+    nodesBackAt: -Infinity,
+    podsBackAt: -Infinity,
     refillNotBefore: 0,
     resizeAskedAt: 0,
     fullness: 0,

@@ -93,6 +93,8 @@ export interface Retirement {
   /** When the step began. */
   readonly since: number;
   readonly successor?: string;
+  /** For a spare: the member that should have its pods back, and cannot take them. */
+  readonly standsInFor?: string;
   /** The member's stamp, which outlasts it. */
   readonly stamp?: string;
   /**

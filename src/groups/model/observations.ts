@@ -47,6 +47,9 @@ export interface Observations {
   readonly nodesWereListed: boolean;
   /** Absent unless pods are watched. */
   readonly pods?: PodIndex;
+  /** When the Node watch last became fresh, after a time in which it was not. */
+  readonly nodesBackAt: number;
+  readonly podsBackAt: number;
   /** The group is not raised to its minimum before this. */
   readonly refillNotBefore: number;
   /** When the resize that is pending was first asked for. */
@@ -104,4 +107,12 @@ export function nodesAreStale(seen: Observations): boolean {
 /** The same, but only if waiting can help: a right that is missing does not come by itself. */
 export function nodesMayReturn(seen: Observations): boolean {
   return nodesAreStale(seen) && seen.nodes?.health.state !== "forbidden";
+}
+
+// When an API server is back, kubelets and controllers need some seconds to catch up, and our own writes are still to be made.
+const CATCH_UP_MS = 60_000;
+
+/** When that much time is up. It is not in the first moments after a watch came back at `backAt`. */
+export function timeIsUpAt(since: number, limitMs: number, backAt: number): number {
+  return Math.max(since + limitMs, backAt + Math.min(limitMs, CATCH_UP_MS));
 }

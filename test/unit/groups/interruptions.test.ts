@@ -72,3 +72,57 @@ describe.each(Object.keys(askers))("in a replacement that %s asked for", (asker)
     expect([first.has(destroyedIn(fleet)[0]), fleet.view().rollout?.reason === "Halted"]).toEqual([true, false]);
   });
 });
+
+describe("after the cluster could not be seen for longer than provisionTimeout", () => {
+  test("successors that joined meanwhile are kept, and the rollout ends", async () => {
+    const fleet = await startFleet("machines", 4, { replace: replacing({ maxSurge: { count: 3 } }) });
+    const first = fleet.nodeNames;
+    fleet.set(image("v2"));
+    await fleet.until(() => fleet.cloud.live().length === 7);
+    fleet.cluster.setStale(true);
+    await fleet.run(5 * MINUTE);
+    fleet.cluster.setStale(false);
+    await fleet.run(5 * MINUTE);
+    expect([destroyedIn(fleet).sort(), fleet.view().rollout]).toEqual([first.sort(), undefined]);
+  });
+
+  test.each([
+    { registersAfter: 40, phase: "joined", failures: 0 },
+    { registersAfter: 80, phase: "joined", failures: 1 },
+  ])("a kubelet has a minute to register: after $registersAfter s, $failures failed", async (row) => {
+    const fleet = await startFleet("machines", 1, { maxSize: 2 });
+    const [, { machineName }] = await fleet.increase(1).then(() => fleet.members);
+    fleet.hang(machineName!, Infinity);
+    await fleet.run(2 * SECOND);
+    fleet.cluster.setStale(true);
+    await fleet.run(5 * MINUTE);
+    fleet.cluster.setStale(false);
+    await fleet.run(row.registersAfter * SECOND);
+    fleet.hung.clear();
+    await fleet.run(5 * SECOND);
+    const failures = fleet.events.filter(({ type }) => type === "MemberFailed");
+    expect([fleet.phases[1], failures.length]).toEqual([row.phase, row.failures]);
+  });
+
+  test("a soak goes on for a minute", async () => {
+    const { fleet, old } = await soaking("a new image");
+    fleet.cluster.setStale(true);
+    await fleet.run(2 * SOAK_MS);
+    fleet.cluster.setStale(false);
+    await fleet.run(55 * SECOND);
+    expect(destroyedIn(fleet)).toEqual([]);
+    await fleet.run(15 * SECOND);
+    expect(destroyedIn(fleet)).toEqual([old]);
+  });
+
+  test("a pod that turned unready meanwhile rolls the replacement back", async () => {
+    const { fleet, successor } = await soaking("a new image");
+    await fleet.run(20 * SECOND);
+    fleet.cluster.setStale(true);
+    fleet.cluster.pods.fateOn = ({ name }) => (name === successor ? "stays-unready" : undefined);
+    await fleet.run(2 * SOAK_MS);
+    fleet.cluster.setStale(false);
+    await fleet.until(() => destroyedIn(fleet).length > 0);
+    expect([destroyedIn(fleet), fleet.view().rollout?.reason]).toEqual([[successor], "Halted"]);
+  });
+});

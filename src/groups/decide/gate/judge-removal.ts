@@ -18,7 +18,17 @@ import { rulesOf } from "../kinds/index.js";
 import { obstacleTo } from "../steps/retire/advance.js";
 import { reasonToCallOff } from "../steps/retire/due.js";
 import { deleteMayLand } from "../steps/retire/late-call-off.js";
-import { lateMachine, nodeNameOf, nodeOfLateMachine, unclaimedNodesOf, podsIn, type PodLook } from "./evidence.js";
+import { unreadinessOf } from "../steps/retire/successor.js";
+import { canTakePods } from "../steps/retire/turn.js";
+import {
+  lateMachine,
+  liveMember,
+  nodeNameOf,
+  nodeOfLateMachine,
+  unclaimedNodesOf,
+  podsIn,
+  type PodLook,
+} from "./evidence.js";
 
 // The autoscaler has just drained the Node through the API server, so for a moment its word is enough.
 const WORD_IS_ENOUGH_MS = 10_000;
@@ -52,12 +62,6 @@ export function judgeStop(
   const { member, machine, node } = matched;
   if (machine?.disabled) return wait("its driver has released it");
   const isOff = machine?.state === "stopped" || machine?.state === "stopping";
-  if (isOff && !isReady(node)) {
-    return listedSince(seen, member.removal?.askedAt ?? seen.loadedAt)
-      ? undefined
-      : wait("it has not been listed since");
-  }
-
   const askedAt = member.removal?.askedAt ?? -Infinity;
   const stop: Stop = {
     matched,
@@ -69,22 +73,40 @@ export function judgeStop(
     isOff,
     retirement: retirementOf(group.record, member.name),
   };
+  if (isOff && !isReady(node)) return judgeIdle(stop);
   const pods = podsIn(look, nodeNameOf(matched, seen));
   return judgeRetirement(stop) ?? judgeNode(stop) ?? judgePods(stop, pods) ?? judgeUnseen(stop, pods, look?.error);
 }
 
+/** A machine that is off runs nothing. Unless off is all that it is to become, it still has its disks to lose. */
+function judgeIdle(stop: Stop): Withheld | undefined {
+  const { matched, group, seen } = stop;
+  const withheld = rulesOf(group).isAbsent(matched.machine) ? undefined : (judgeRetirement(stop) ?? judgeNode(stop));
+  const isListed = listedSince(seen, matched.member.removal?.askedAt ?? seen.loadedAt);
+  return withheld ?? (isListed ? undefined : wait("it has not been listed since"));
+}
+
 /** A policy or an operator must still want it. */
-function judgeRetirement({ matched, group, seen, isOff, retirement }: Stop): Withheld | undefined {
-  if (retirement?.step !== "deleting" || (isOff && !isHeld(matched.node))) return undefined;
+function judgeRetirement(stop: Stop): Withheld | undefined {
+  const { matched, group, seen, isOff, retirement } = stop;
+  const isDone = isOff && rulesOf(group).isAbsent(matched.machine);
+  if (retirement?.step !== "deleting" || (isDone && !isHeld(matched.node))) return undefined;
   if (nodesMayReturn(seen)) return wait("the Node watch is not fresh");
-  const callOff = matched.node && reasonToCallOff(retirement, matched, group, seen);
+  const callOff = matched.node && (reasonToCallOff(retirement, matched, group, seen) ?? lossOfSuccessor(stop));
   if (callOff !== undefined) {
     return deleteMayLand(matched, group, seen)
       ? wait(`${callOff}, but a delete that may have gone out can still take effect`)
       : lapse(callOff);
   }
-  const obstacle = obstacleTo({ retirement, group, seen });
+  const obstacle = isOff ? undefined : obstacleTo({ retirement, group, seen });
   return obstacle === undefined ? undefined : wait(obstacle);
+}
+
+/** Deletes can fail for long, and the machine may by then be the only one of the two that works. */
+function lossOfSuccessor({ matched, group, seen, retirement }: Stop): string | undefined {
+  if (retirement?.way !== "surge" || retirement.reason === "Unhealthy" || !canTakePods(matched)) return undefined;
+  const successor = liveMember(retirement.successor ?? "", group, seen);
+  return successor && !isLeaving(successor.member) ? unreadinessOf(successor, seen) : "its successor is gone";
 }
 
 /** Its Node must not have gone back to work. */

@@ -2,7 +2,7 @@ import type { Member } from "../../../state/group-record.js";
 import { formatDuration } from "../../../support/duration.js";
 import { mayHaveBeenOn, mayBeAtWork, type MatchedMember } from "../../match/match-group.js";
 import { failureOf, hasComeUp, isComing } from "../../model/member.js";
-import { nodesAreStale, type Observations } from "../../model/observations.js";
+import { nodesAreStale, timeIsUpAt, type Observations } from "../../model/observations.js";
 import { withChanges } from "../../model/with-changes.js";
 import { mapMembers, soonest, type Step } from "../step.js";
 
@@ -16,8 +16,8 @@ export const markFailed: Step = {
     ),
 };
 
-function deadlineOf({ requestedAt }: Member, { config }: Observations): number {
-  return requestedAt + config.provisionTimeoutMs;
+function deadlineOf({ requestedAt }: Member, { config, nodesBackAt }: Observations): number {
+  return timeIsUpAt(requestedAt, config.provisionTimeoutMs, nodesBackAt);
 }
 
 function withFailure(matched: MatchedMember, seen: Observations): Member {

@@ -13,11 +13,9 @@ import { withOutcomes } from "./halt.js";
 import { obstacleToRepair } from "./health.js";
 import { restartTurn } from "./restart.js";
 import { soakingTurn } from "./soak.js";
+import { spareTurn } from "./spare.js";
 import { launchingTurn, successorFailed, unreadinessOf } from "./successor.js";
 import { deadlineOf, toStep, undo, type Case, type Turn } from "./turn.js";
-
-// How long a successor whose drain was undone waits for another member to take it over.
-const SPARE_MS = 30_000;
 
 /** Takes each retirement that has begun one step further. */
 export const advance: Step = {
@@ -86,13 +84,7 @@ function turnOf(current: Case): Turn {
     return { next: undo(current, "draining") };
   const obstacle = obstacleTo(current);
   if (obstacle !== undefined) return { message: obstacle, isBlocked: true };
-  if (step === "spare") {
-    const wakeAt = Math.max(retirement.since + SPARE_MS, old.member.postponed?.until ?? 0);
-    const blocker = old.member.postponed?.message;
-    return seen.now >= wakeAt
-      ? toStep(current, "draining")
-      : { message: blocker ?? "it is spare", isBlocked: blocker !== undefined, wakeAt };
-  }
+  if (step === "spare") return spareTurn(current, old);
   return way === "surge" ? withSuccessorTurn(current) : drainingTurn(current, old);
 }
 

@@ -1,4 +1,5 @@
 import type { Action } from "../../../model/actions.js";
+import { timeIsUpAt } from "../../../model/observations.js";
 import { withChanges } from "../../../model/with-changes.js";
 import { destroy, lookOf, lookSubjectOf, postponed } from "./drain.js";
 import { rollBack } from "./roll-back.js";
@@ -13,7 +14,7 @@ export function soakingTurn(current: Case): Turn {
   const { retirement, old, seen } = current;
   const { way, since, workloads = [] } = retirement;
   const { soakMs } = seen.config.replace;
-  const endsAt = retirement.reason === "Unhealthy" ? since : since + soakMs;
+  const endsAt = retirement.reason === "Unhealthy" ? since : timeIsUpAt(since, soakMs, seen.podsBackAt);
   const passed = (): Turn => (way === "surge" && old ? destroy(current, old, since) : { next: [] });
   if (workloads.length === 0) return seen.now >= endsAt ? passed() : { wakeAt: endsAt };
 

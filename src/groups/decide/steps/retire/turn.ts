@@ -1,7 +1,10 @@
 import type { Member, Retirement } from "../../../../state/group-record.js";
 import type { MatchedGroup, MatchedMember } from "../../../match/match-group.js";
 import type { Action } from "../../../model/actions.js";
-import type { Observations } from "../../../model/observations.js";
+import { isOngoing } from "../../../model/episode.js";
+import { hasJoined } from "../../../model/member.js";
+import { isReady } from "../../../model/node.js";
+import { timeIsUpAt, type Observations } from "../../../model/observations.js";
 
 /** One retirement with all that it is about. */
 export interface Case {
@@ -36,14 +39,31 @@ export function toStep({ retirement, seen }: Case, step: Retirement["step"], sin
 
 /**
  * Returns the old member to service, and gets rid of its successor: at once, or as a spare after other members have
- * had a chance to take it over.
+ * had a chance to take it over. If the old member cannot take the pods back, the successor stands in for it.
  */
-export function undo({ retirement, successor, seen }: Case, step: "draining" | "spare"): readonly Retirement[] {
+export function undo(
+  { retirement, old, successor, group, seen }: Case,
+  step: "draining" | "spare",
+): readonly Retirement[] {
   if (!successor || retirement.way !== "surge") return [];
-  return [{ member: successor.member.name, reason: retirement.reason, way: "roll-back", step, since: seen.now }];
+  const rollBack = {
+    member: successor.member.name,
+    reason: retirement.reason,
+    way: "roll-back",
+    since: seen.now,
+  } as const;
+  const mayBeOfUse = canTakePods(successor) || (isOngoing(group.record.outage) && hasJoined(successor.member));
+  return old && !canTakePods(old) && mayBeOfUse
+    ? [{ ...rollBack, step: "spare", standsInFor: old.member.name }]
+    : [{ ...rollBack, step }];
+}
+
+/** A Node stays Ready for most of a minute after its machine has gone, so the listing has a say too. */
+export function canTakePods({ machine, node }: MatchedMember): boolean {
+  return isReady(node) && machine !== undefined && !["stopping", "stopped", "failed"].includes(machine.state);
 }
 
 /** A deadline counts from this process's start at the earliest, so that time in which nothing was tried does not. */
-export function deadlineOf(since: number, limitMs: number, { loadedAt }: Observations): number {
-  return Math.max(since, loadedAt) + limitMs;
+export function deadlineOf(since: number, limitMs: number, { loadedAt, nodesBackAt }: Observations): number {
+  return timeIsUpAt(Math.max(since, loadedAt), limitMs, nodesBackAt);
 }

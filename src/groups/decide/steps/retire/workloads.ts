@@ -1,6 +1,7 @@
 import type { UnwellPod } from "../../../../cluster/types.js";
 import type { Retirement } from "../../../../state/group-record.js";
 import type { Examination } from "../../../model/actions.js";
+import { timeIsUpAt } from "../../../model/observations.js";
 import { successorsOf } from "../../../model/retirement.js";
 import { equalOr } from "../../../model/with-changes.js";
 import { oncePerPass } from "../../step.js";
@@ -38,7 +39,7 @@ export function judgeWorkloads({ unwell }: Examination, at: number, current: Cas
   const { soakMs } = seen.config.replace;
   const sinceOf = ({ uid }: UnwellPod): number => retirement.suspects?.[uid] ?? at;
   const lasts = (pod: UnwellPod): boolean =>
-    at - sinceOf(pod) >= (pod.error ? Math.min : Math.max)(soakMs, START_UP_MS);
+    at >= timeIsUpAt(sinceOf(pod), (pod.error ? Math.min : Math.max)(soakMs, START_UP_MS), seen.podsBackAt);
   const followed: UnwellPod[] = [];
   const failing: string[] = [];
   let broken: string | undefined;
