@@ -113,7 +113,7 @@ export interface BoundPod extends PodRef {
 
 /** Why a Node should not be drained now. */
 export interface DrainObstacle {
-  readonly reason: "Budget" | "NotSafeToEvict" | "NoController" | "LocalVolume";
+  readonly reason: "Budget" | "NotSafeToEvict" | "NoController" | "LocalVolume" | "SelectsNode";
   readonly pod: PodRef;
   /** Names the pod and what holds it. */
   readonly message: string;

@@ -50,7 +50,8 @@ function retirement(key: string, otherKey: string, noun: string): RequestKind {
       if (!node) return { state: "done", text: "Done" };
       const text = node.annotations[PROGRESS_ANNOTATION] ?? "";
       if (text.startsWith("Halted")) return { state: "halted", text };
-      if (key in node.annotations) return { state: "waiting", text };
+      // A delete may have gone out before the request was called off.
+      if (key in node.annotations || saysDeleting(node)) return { state: "waiting", text };
       if (text.startsWith("Done")) return { state: "done", text };
       return { state: "failed", text: "the request was called off" };
     },

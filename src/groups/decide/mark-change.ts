@@ -12,7 +12,7 @@ import {
   SCALE_DOWN_DISABLED_ANNOTATION,
 } from "../../support/node-marks.js";
 import type { Taint } from "../../support/taint.js";
-import { hasTaint, ownMarksOf, requestOn, type OwnMark } from "../model/node.js";
+import { hasTaint, ownMarksOf, requestOn, saysDeleting, type OwnMark } from "../model/node.js";
 
 /** The marks that a Node should have. Any of ours that is not asked for is lifted, but the revision stays. */
 export interface WantedMarks {
@@ -87,7 +87,7 @@ export function marksAfterRemoval(node: NodeRecord, goneForMs: number): WantedMa
   const saysDone = node.annotations[PROGRESS_ANNOTATION] === "Done" && goneForMs < DONE_SHOWS_FOR_MS;
   return {
     answered: [REPLACE_ANNOTATION, REMOVE_ANNOTATION],
-    progress: requestOn(node) || saysDone ? "Done" : undefined,
+    progress: requestOn(node) || saysDeleting(node) || saysDone ? "Done" : undefined,
   };
 }
 

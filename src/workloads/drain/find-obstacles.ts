@@ -2,6 +2,7 @@ import type { KubeClient } from "../../cluster/api/client.js";
 import { ignoreNotFound } from "../../cluster/api/kube-error.js";
 import type { DrainObstacle } from "../../cluster/types.js";
 import { satisfies, slimBudget, type RawBudget } from "../pods/budget.js";
+import { HOSTNAME_LABEL, hostsIn, NAME_FIELD, termsOf } from "../pods/node-selector.js";
 import { conditionOf, controllerOf, type RawPod } from "../pods/raw-pod.js";
 import { livesOnNode, type RawPersistentVolume } from "./lives-on-node.js";
 
@@ -35,6 +36,8 @@ export async function findObstacles(
       if (volume && livesOnNode(volume, nodeName)) add("LocalVolume", `has the volume ${volumeName} on this Node`);
     }
 
+    if (selectsOneNode(pod)) add("SelectsNode", "selects this Node by name, so it can run nowhere else");
+
     const safeToEvict = pod.metadata.annotations?.[SAFE_TO_EVICT];
     if (safeToEvict === "false" || safeToEvict === "on-completion") {
       add("NotSafeToEvict", `has safe-to-evict: "${safeToEvict}"`);
@@ -49,6 +52,13 @@ export async function findObstacles(
     add("Budget", objectionOf(budgets.get(namespace) ?? [], pod));
   }
   return obstacles;
+}
+
+function selectsOneNode({ spec }: RawPod): boolean {
+  const terms = termsOf(spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution) ?? [];
+  // A pod's other keys that end in "node" are often roles, which a new machine has too.
+  const hosts = hostsIn(terms.map((term) => term.filter(({ key }) => key === HOSTNAME_LABEL || key === NAME_FIELD)));
+  return spec?.nodeSelector?.[HOSTNAME_LABEL] !== undefined || new Set(hosts).size === 1;
 }
 
 /** Why the Eviction API would refuse the pod now, by the API server's own rules. */

@@ -89,6 +89,23 @@ const running = (ready: string) => ({ phase: "Running", conditions: [{ type: "Re
     expect(await pods.onNode(name)).toMatchObject([{ staysOnNode, ready: true }]);
   });
 
+  const host = (...values: string[]) => ({
+    matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values }],
+  });
+  const needs = (...nodeSelectorTerms: object[]) => ({
+    affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } },
+  });
+  test.each([
+    ["its host name", { nodeSelector: { "kubernetes.io/hostname": "a" } }, ["SelectsNode"]],
+    ["its host name by affinity", needs(host("a")), ["SelectsNode"]],
+    ["its name", needs({ matchFields: [{ key: "metadata.name", operator: "In", values: ["a"] }] }), ["SelectsNode"]],
+    ["one of two hosts", needs(host("a", "b")), []],
+    ["its host or any with a label", needs(host("a"), { matchExpressions: [{ key: "db", operator: "Exists" }] }), []],
+    ["a role", { nodeSelector: { "node-role.kubernetes.io/node": "true" } }, []],
+  ])("a pod that selects a Node by %s", async (_, spec, reasons) => {
+    expect(await reasonsOn(await runPod({ spec }))).toEqual(reasons);
+  });
+
   test.each([
     ["kubernetes.io/hostname", ["LocalVolume"]],
     ["topology.topolvm.io/node", ["LocalVolume"]],

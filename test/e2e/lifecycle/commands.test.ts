@@ -103,6 +103,17 @@ const NODES = "/api/v1/nodes";
     expect(await command.exited).toBe(0);
   });
 
+  test.each([
+    { end: "Done", exitCode: 0 },
+    { end: null, exitCode: 1 },
+  ])("--wait follows a request that is called off at Deleting to its end: $end", async ({ end, exitCode }) => {
+    const command = await follow("replace", "a");
+    await annotate("a", { progress: "Deleting", replace: null });
+    await command.prints("a: Deleting\n");
+    await annotate("a", { progress: end });
+    expect(await command.exited).toBe(exitCode);
+  });
+
   test("--wait fails on a halt, without waiting for the rest of the group", async () => {
     const command = await follow("replace", "--group", "web");
     await annotate("a", { progress: "Halted: Deployment shop/api crashes", replace: null });

@@ -65,16 +65,19 @@ test("a Node that stays says that the request is done", async () => {
   expect([fleet.cloud.live(), fleet.cluster.nodes.get("host-0")!.annotations[REMOVE]]).toEqual([["host-1"], undefined]);
 });
 
-test("a Node with a local volume is replaced if it is asked for by name, and not with its whole group", async () => {
-  const fleet = await startFleet("machines", 2, onRequest);
-  const [name] = fleet.nodeNames;
-  fleet.cluster.pods.place(name, "db", { obstacle: "LocalVolume", nodeNames: [name] });
-  fleet.cluster.annotate(name, { [REPLACE]: "", [REQUESTED_FOR_ANNOTATION]: "group" });
-  await fleet.run(3 * MINUTE);
-  expect(progressOf(fleet, name)).toBe("Waiting: db: LocalVolume");
-  fleet.cluster.annotate(name, { [REQUESTED_FOR_ANNOTATION]: null });
-  await fleet.until(() => !fleet.cloud.live().includes(name), 2 * MINUTE);
-});
+test.each(["LocalVolume", "SelectsNode"] as const)(
+  "a Node with a %s pod is replaced if it is asked for by name, and not with its whole group",
+  async (obstacle) => {
+    const fleet = await startFleet("machines", 2, onRequest);
+    const [name] = fleet.nodeNames;
+    fleet.cluster.pods.place(name, "db", { obstacle, nodeNames: [name] });
+    fleet.cluster.annotate(name, { [REPLACE]: "", [REQUESTED_FOR_ANNOTATION]: "group" });
+    await fleet.run(3 * MINUTE);
+    expect(progressOf(fleet, name)).toBe(`Waiting: db: ${obstacle}`);
+    fleet.cluster.annotate(name, { [REQUESTED_FOR_ANNOTATION]: null });
+    await fleet.until(() => !fleet.cloud.live().includes(name), 2 * MINUTE);
+  },
+);
 
 test("a halt answers the request, and asking again lifts it", async () => {
   const fleet = await startFleet("machines", 2, onRequest);
@@ -220,6 +223,7 @@ describe.each(KINDS)("a %s delete that lands after it was called off", (kind) =>
 
       fleet.cloud.intercept = intercept;
       await land();
+      await fleet.until(() => !fleet.cluster.nodes.has(old) || progressOf(fleet, old) === "Done", 5 * MINUTE);
       await fleet.run(5 * MINUTE);
       expect([fleet.cloud.live(), fleet.nodeNames, fleet.view().stalled]).toEqual([others, others, undefined]);
     },

@@ -14,7 +14,7 @@ export interface TrueWorkload {
   replicas: number;
   /** Its budget. */
   maxUnavailable?: number;
-  obstacle?: "NotSafeToEvict" | "NoController" | "LocalVolume";
+  obstacle?: Exclude<DrainObstacle["reason"], "Budget">;
   /** Only there can its pods run. */
   nodeNames?: string[];
 }

@@ -10,7 +10,7 @@ import { isFaulty, retirementOf, successorsOf } from "../../../model/retirement.
 import type { Obstacle } from "../../../types.js";
 import { oncePerPass, soonest, type Step } from "../../step.js";
 import { Budget } from "./budget.js";
-import { expiryOf, isBeyondDraining, localVolumeAmong, openRequestOf, reasonToRetire } from "./due.js";
+import { expiryOf, isBeyondDraining, isWaived, localVolumeAmong, openRequestOf, reasonToRetire } from "./due.js";
 import { repairDueAt } from "./health.js";
 import { firstRestartStep } from "./restart.js";
 
@@ -156,7 +156,10 @@ function findingOf(
   const other = isBeyondDraining(reason, undefined, matched)
     ? undefined
     : obstacles.find(
-        (each) => each.reason !== "LocalVolume" && !(each.reason === "Budget" && excused.has(each.pod.uid)),
+        (each) =>
+          each.reason !== "LocalVolume" &&
+          !isWaived(each, matched) &&
+          !(each.reason === "Budget" && excused.has(each.pod.uid)),
       );
   return other && { message: other.message, canBeOverridden: true };
 }

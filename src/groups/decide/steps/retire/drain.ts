@@ -9,7 +9,7 @@ import { withRemoval } from "../../../model/member.js";
 import { hasTaint } from "../../../model/node.js";
 import { isFaulty } from "../../../model/retirement.js";
 import { withChanges } from "../../../model/with-changes.js";
-import { isBeyondDraining, localVolumeAmong } from "./due.js";
+import { isBeyondDraining, isWaived, localVolumeAmong } from "./due.js";
 import { recallTurn, rollBack } from "./roll-back.js";
 import { deadlineOf, toStep, undo, type Case, type Turn } from "./turn.js";
 import { judgeWorkloads, wellWorkloadsOf } from "./workloads.js";
@@ -123,7 +123,7 @@ function evictionTurn(current: Case, old: MatchedMember, { pods, obstacles }: Ex
     };
   }
 
-  const protecting = isDead || isForced ? [] : obstacles.filter(protectsPod);
+  const protecting = isDead || isForced ? [] : obstacles.filter((each) => protectsPod(each) && !isWaived(each, old));
   const refusal = protecting[0]?.message ?? refusalOf(current);
   if (!isDead && drainTimeoutMs === undefined && (protecting.length > 0 || isStuck)) {
     return postponed(current, refusal ?? "new pods keep coming to its Node");
@@ -142,7 +142,7 @@ function evictionTurn(current: Case, old: MatchedMember, { pods, obstacles }: Ex
 
 /** The API server enforces budgets itself. It would evict these. */
 function protectsPod({ reason }: DrainObstacle): boolean {
-  return reason === "NotSafeToEvict" || reason === "NoController";
+  return reason === "NotSafeToEvict" || reason === "NoController" || reason === "SelectsNode";
 }
 
 function refusalOf({ retirement, seen }: Case): string | undefined {

@@ -86,3 +86,8 @@ export function localVolumeAmong(
 ): DrainObstacle | undefined {
   return isRequestedByName(node) ? undefined : obstacles.find(({ reason }) => reason === "LocalVolume");
 }
+
+/** A request that names the Node accepts that a pod which selects it will have nowhere to run. */
+export function isWaived({ reason }: DrainObstacle, { node }: MatchedMember): boolean {
+  return reason === "SelectsNode" && isRequestedByName(node);
+}

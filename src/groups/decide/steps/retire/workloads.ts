@@ -27,8 +27,10 @@ export interface WorkloadVerdict {
 /** The workloads of the Node's pods that are well, wherever they are not on a new member. */
 export function wellWorkloadsOf({ pods, obstacles, unwell }: Examination, current: Case): string[] {
   const unfit = new Set(unwell.filter((pod) => placeOf(pod, current) !== "new").map(({ workload }) => workload));
-  // A pod that needs this Node's disk will run nowhere else.
-  const pinned = new Set(obstacles.filter(({ reason }) => reason === "LocalVolume").map(({ pod }) => pod.uid));
+  // A pod that needs this Node or its disk will run nowhere else.
+  const pinned = new Set(
+    obstacles.filter(({ reason }) => reason === "LocalVolume" || reason === "SelectsNode").map(({ pod }) => pod.uid),
+  );
   for (const { uid, workload } of pods) if (pinned.has(uid)) unfit.add(workload);
   return [...new Set(pods.map(({ workload }) => workload))].filter((workload) => !unfit.has(workload));
 }
