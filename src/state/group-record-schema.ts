@@ -114,7 +114,7 @@ const retirement = z.object({
   } satisfies ValuesOf<Retirement["step"]>),
   since: z.number(),
   successor: text,
-  standsInFor: text,
+  returnsTo: text,
   stamp: text,
   workloads: names,
   progress: z.object({ pods: z.number(), at: z.number() }).optional(),

@@ -93,8 +93,8 @@ export interface Retirement {
   /** When the step began. */
   readonly since: number;
   readonly successor?: string;
-  /** For a spare: the member that should have its pods back, and cannot take them. */
-  readonly standsInFor?: string;
+  /** In a roll-back, the old member. While that cannot take the pods back, this one stays as a spare. */
+  readonly returnsTo?: string;
   /** The member's stamp, which outlasts it. */
   readonly stamp?: string;
   /**
@@ -104,7 +104,7 @@ export interface Retirement {
   readonly workloads?: readonly string[];
   /** The fewest pods that its Node has had in this drain, and since when. */
   readonly progress?: { readonly pods: number; readonly at: number };
-  /** Since when its successor, which was fit for pods, no longer is. */
+  /** Since when its successor or, in a roll-back, the member itself, which was fit for pods, no longer is. */
   readonly unfitSince?: number;
   /** When each unwell pod of those workloads was first seen so, by UID. */
   readonly suspects?: Readonly<Record<string, number>>;

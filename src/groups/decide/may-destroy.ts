@@ -12,7 +12,7 @@ import { leftoverNodeOf } from "./steps/clean-up.js";
 import { obstacleTo } from "./steps/retire/advance.js";
 import { reasonToCallOff } from "./steps/retire/due.js";
 import { isUnwell, obstacleToRepair } from "./steps/retire/health.js";
-import { unreadinessOf } from "./steps/retire/successor.js";
+import { unreadinessOf } from "./steps/retire/fitness.js";
 import { liveMember, type PodLook } from "./gate/evidence.js";
 import { judgeStop, judgeSweep } from "./gate/judge-removal.js";
 
@@ -28,7 +28,7 @@ import { judgeStop, judgeSweep } from "./gate/judge-removal.js";
  * |                    | not released; its Node and pods can be seen, or it was    | lost the drain's taint or has a pod bound |
  * |                    | drained a moment ago; one that was thought to have no     | since; it was thought to have no Node and |
  * |                    | Node has been listed since; no outage holds up a policy;  | has a Ready one; the request is withdrawn |
- * |                    | a host's Ready Node has reported since it was picked      | or its successor is no longer fit         |
+ * |                    | a host's Ready Node has reported since it was picked      | or the pods' new member is no longer fit  |
  * | sweep              | its tombstone has not expired and nobody has the machine  | its Node has pods, or may have            |
  * | restart, switchOff | a repair is at that step, and few enough Nodes are unwell |                                           |
  * | resize             | the size covers every machine that is live or missed      |                                           |

@@ -29,9 +29,11 @@ export function extraMembersOf({ record }: { readonly record: GroupRecord }): nu
   if (!record.retirements) return 0;
   const counted = new Set(record.members.filter(countsTowardsTarget).map(({ name }) => name));
   let extra = 0;
-  for (const { member, way, successor = "" } of record.retirements) {
+  for (const { member, way, step, successor = "", returnsTo } of record.retirements) {
     const count = Number(counted.has(member)) + Number(counted.has(successor));
-    if (way === "roll-back") extra += count;
+    // One that stands in for a member which is going takes its place.
+    const staysOn = step === "spare" && returnsTo !== undefined && !counted.has(returnsTo);
+    if (way === "roll-back") extra += staysOn ? 0 : count;
     else if (way === "surge") extra += Math.max(count - 1, 0);
     else if (way === "in-place") extra += count - 1;
   }

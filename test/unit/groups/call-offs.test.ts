@@ -5,7 +5,7 @@ import {
   REMOVE_ANNOTATION as REMOVE,
   REPLACE_ANNOTATION as REPLACE,
 } from "../../../src/support/node-marks.js";
-import { KINDS, repairing, replacing, startFleet, type Fleet } from "./lab/fleet.js";
+import { image, KINDS, repairing, replacing, startFleet, type Fleet } from "./lab/fleet.js";
 import { drained, MINUTE, SECOND } from "./lab/lab.js";
 
 const callOffs = { "a cancel": { [REPLACE]: null }, "a hold": { [HOLD]: "" } };
@@ -81,21 +81,49 @@ describe("a successor that stands in for a dead member", () => {
     return { fleet, old, successor };
   }
 
-  test.each([
+  const askers = [
     ["a new request", (fleet: Fleet, old: string) => fleet.cluster.annotate(old, { [REPLACE]: "" })],
     ["a repair", (fleet: Fleet) => fleet.set({ repair: repairing({ restart: false }) })],
-  ])("is taken over by %s, with no further machine", async (_how, ask) => {
+  ] as const;
+
+  test.each(askers)("is taken over by %s, with no further machine", async (_how, ask) => {
     const { fleet, old, successor } = await standingIn();
     ask(fleet, old);
     await fleet.run(15 * MINUTE);
     expect([fleet.cloud.live(), fleet.cloud.callsOf("create").length, fleet.marks]).toEqual([[successor], 2, []]);
   });
 
-  test("goes once a repair has made a member from a newer revision", async () => {
-    const { fleet } = await standingIn();
-    fleet.set({ machine: { image: "v2" }, revision: "v2", repair: repairing({ restart: false }) });
+  test.each(askers)("goes once %s has made a member from a newer revision", async (_how, ask) => {
+    const { fleet, old } = await standingIn();
+    fleet.set(image("v2"));
+    ask(fleet, old);
     await fleet.run(15 * MINUTE);
-    expect([fleet.images, fleet.marks]).toEqual([["v2"], []]);
+    expect([fleet.images, fleet.marks, fleet.mostMachines]).toEqual([["v2"], [], 2]);
+  });
+
+  test("stays, with no further machine, if an operator removes the dead member", async () => {
+    const { fleet, old, successor } = await standingIn();
+    fleet.set({ maxSize: 3 });
+    fleet.cluster.annotate(old, { [REMOVE]: "" });
+    await fleet.run(15 * MINUTE);
+    expect([fleet.cloud.live(), fleet.cloud.callsOf("create").length, fleet.marks]).toEqual([[successor], 2, []]);
+  });
+
+  test("goes if it is itself unready for provisionTimeout, and no sooner", async () => {
+    const fleet = await startFleet("machines", 4, { replace: replacing({ outdated: false, soakMs: MINUTE }) });
+    const [old] = fleet.nodeNames;
+    fleet.cluster.annotate(old, { [REPLACE]: "" });
+    await fleet.until(() => fleet.members[0].retiring?.step === "Soaking");
+    const successor = fleet.nodeNames.at(-1)!;
+    fleet.hang(old);
+    await fleet.run(5 * SECOND);
+    fleet.cluster.annotate(old, { [REPLACE]: null });
+    await fleet.run(MINUTE);
+    fleet.hang(successor);
+    await fleet.run(110 * SECOND);
+    expect(fleet.cloud.destroyed).toEqual([]);
+    await fleet.run(MINUTE);
+    expect(fleet.cloud.destroyed).toMatchObject([{ name: successor }]);
   });
 
   test("goes if an operator removes it", async () => {
@@ -106,14 +134,40 @@ describe("a successor that stands in for a dead member", () => {
   });
 });
 
-test("a delete that has failed is not tried again while the successor is not Ready", async () => {
-  const { fleet, old, successor } = await soaking();
-  await untilDelete(fleet, busy);
-  fleet.hang(successor, Infinity);
-  await fleet.run(2 * SECOND);
-  letDeletesWork(fleet);
-  await fleet.until(() => fleet.cloud.destroyed.length > 0);
-  expect(fleet.cloud.live()).toEqual([old]);
+describe.each([
+  ["is not Ready", (fleet: Fleet, name: string) => fleet.hang(name, Infinity)],
+  ["is listed as stopped", (fleet: Fleet, name: string) => (fleet.cloud.get(name).listed = { state: "stopped" })],
+  ["is not listed", (fleet: Fleet, name: string) => (fleet.cloud.get(name).hidden = true)],
+])("once the other machine %s", (_how, harm) => {
+  const survives = async (fleet: Fleet, name: string) => {
+    await fleet.run(40 * SECOND);
+    letDeletesWork(fleet);
+    await fleet.run(2 * MINUTE);
+    return fleet.cloud.live().includes(name);
+  };
+
+  test("a soak does not end", async () => {
+    const { fleet, old, successor } = await soaking();
+    harm(fleet, successor);
+    expect(await survives(fleet, old)).toBe(true);
+  });
+
+  test("a delete that has failed is not tried again", async () => {
+    const { fleet, old, successor } = await soaking();
+    await untilDelete(fleet, busy);
+    harm(fleet, successor);
+    expect(await survives(fleet, old)).toBe(true);
+  });
+
+  test.each(["Draining", "Deleting"])("a roll-back that is %s stops, and its Node returns to service", async (step) => {
+    const { fleet, old, successor } = await soaking();
+    fleet.cloud.intercept = (operation, _name, apply) => (operation === "delete" ? busy() : apply());
+    fleet.cluster.annotate(old, { [REPLACE]: null });
+    await fleet.until(() => fleet.members[1].retiring?.step === step);
+    harm(fleet, old);
+    expect(await survives(fleet, successor)).toBe(true);
+    expect(fleet.cluster.nodes.get(successor)!.unschedulable).toBe(false);
+  });
 });
 
 test("a hold keeps a machine that the autoscaler's delete has only stopped", async () => {

@@ -17,9 +17,9 @@ import { retirementOf } from "../../model/retirement.js";
 import { rulesOf } from "../kinds/index.js";
 import { obstacleTo } from "../steps/retire/advance.js";
 import { reasonToCallOff } from "../steps/retire/due.js";
+import { canTakePods, unreadinessOf } from "../steps/retire/fitness.js";
 import { deleteMayLand } from "../steps/retire/late-call-off.js";
-import { unreadinessOf } from "../steps/retire/successor.js";
-import { canTakePods } from "../steps/retire/turn.js";
+import { lacksWayBack } from "../steps/retire/spare.js";
 import {
   lateMachine,
   liveMember,
@@ -92,7 +92,7 @@ function judgeRetirement(stop: Stop): Withheld | undefined {
   const isDone = isOff && rulesOf(group).isAbsent(matched.machine);
   if (retirement?.step !== "deleting" || (isDone && !isHeld(matched.node))) return undefined;
   if (nodesMayReturn(seen)) return wait("the Node watch is not fresh");
-  const callOff = matched.node && (reasonToCallOff(retirement, matched, group, seen) ?? lossOfSuccessor(stop));
+  const callOff = matched.node && (reasonToCallOff(retirement, matched, group, seen) ?? reasonToKeep(stop));
   if (callOff !== undefined) {
     return deleteMayLand(matched, group, seen)
       ? wait(`${callOff}, but a delete that may have gone out can still take effect`)
@@ -103,8 +103,10 @@ function judgeRetirement(stop: Stop): Withheld | undefined {
 }
 
 /** Deletes can fail for long, and the machine may by then be the only one of the two that works. */
-function lossOfSuccessor({ matched, group, seen, retirement }: Stop): string | undefined {
-  if (retirement?.way !== "surge" || retirement.reason === "Unhealthy" || !canTakePods(matched)) return undefined;
+function reasonToKeep({ matched, group, seen, retirement }: Stop): string | undefined {
+  if (!retirement || !canTakePods(matched)) return undefined;
+  if (lacksWayBack(retirement, group)) return "the member that its pods return to cannot take them";
+  if (retirement.way !== "surge" || retirement.reason === "Unhealthy") return undefined;
   const successor = liveMember(retirement.successor ?? "", group, seen);
   return successor && !isLeaving(successor.member) ? unreadinessOf(successor, seen) : "its successor is gone";
 }

@@ -1,20 +1,22 @@
 import type { GroupRecord, Member, Retirement } from "../../../../state/group-record.js";
-import { memberNamed, type MatchedGroup } from "../../../match/match-group.js";
+import { memberNamed, type MatchedGroup, type MatchedMember } from "../../../match/match-group.js";
 import { isOngoing } from "../../../model/episode.js";
 import { isLeaving } from "../../../model/member.js";
 import { nodesAreFresh, type Observations } from "../../../model/observations.js";
+import { isReady } from "../../../model/node.js";
 import { isOutdated } from "../../../model/revision.js";
 import { sameOr, withChanges } from "../../../model/with-changes.js";
 import { rulesOf } from "../../kinds/index.js";
 import { oncePerPass, planEach, soonest, type Step } from "../../step.js";
 import { drainingTurn } from "./drain.js";
 import { reasonToCallOff } from "./due.js";
+import { canTakePods, unreadinessOf } from "./fitness.js";
 import { withOutcomes } from "./halt.js";
 import { obstacleToRepair } from "./health.js";
 import { restartTurn } from "./restart.js";
 import { soakingTurn } from "./soak.js";
-import { spareTurn } from "./spare.js";
-import { launchingTurn, successorFailed, unreadinessOf } from "./successor.js";
+import { spareTurn, standInTurn } from "./spare.js";
+import { launchingTurn, successorFailed } from "./successor.js";
 import { deadlineOf, toStep, undo, type Case, type Turn } from "./turn.js";
 
 /** Takes each retirement that has begun one step further. */
@@ -32,8 +34,15 @@ export const advance: Step = {
           turns.map(({ wakeAt }) => wakeAt),
         );
   },
-  expectsChange: ({ record }) => record.retirements?.some(({ step }) => step === "stopping") === true,
+  expectsChange: (group) =>
+    (group.record.retirements ?? []).some(
+      ({ step, successor }) => step === "stopping" || isAheadOfListing(memberNamed(group, successor)),
+    ),
 };
+
+function isAheadOfListing(matched: MatchedMember | undefined): boolean {
+  return matched !== undefined && isReady(matched.node) && !canTakePods(matched);
+}
 
 export const turnsOf = oncePerPass((group, seen): ReadonlyMap<Retirement, Turn> => {
   const { retirements = [] } = group.record;
@@ -84,6 +93,8 @@ function turnOf(current: Case): Turn {
     return { next: undo(current, "draining") };
   const obstacle = obstacleTo(current);
   if (obstacle !== undefined) return { message: obstacle, isBlocked: true };
+  const standingIn = standInTurn(current, old);
+  if (standingIn) return standingIn;
   if (step === "spare") return spareTurn(current, old);
   return way === "surge" ? withSuccessorTurn(current) : drainingTurn(current, old);
 }

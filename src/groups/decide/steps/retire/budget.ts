@@ -9,6 +9,7 @@ import type { Obstacle } from "../../../types.js";
 import { rulesOf } from "../../kinds/index.js";
 import { JUST_SWITCHED_OFF } from "../../kinds/pool-hosts.js";
 import { limitsOf } from "../../limits.js";
+import { canTakePods } from "./fitness.js";
 import { obstacleToRepair } from "./health.js";
 
 // The autoscaler stops using a group when the nodes that are missing, and that it did not ask for, are more than 3
@@ -22,6 +23,7 @@ export type Slot = Pick<Retirement, "way" | "successor">;
 export class Budget {
   readonly #free: { surge: number; inPlace: number; remove: number; repair: number; room: number; booting: number };
   readonly #spares: string[];
+  readonly #stoodInFor: ReadonlySet<string | undefined>;
   readonly #maySurge: boolean;
   readonly #mayGoInPlace: boolean;
   readonly #isGrowing: boolean;
@@ -57,6 +59,7 @@ export class Budget {
     this.#spares = retirements
       .filter(({ step, member }) => step === "spare" && this.#isFit(memberNamed(group, member)))
       .map(({ member }) => member);
+    this.#stoodInFor = new Set(retirements.filter(({ step }) => step === "spare").map(({ returnsTo }) => returnsTo));
     const successors = successorsOf(record);
     // One that cannot be timed out, because its Node is in doubt, must not hold a rollout up for ever.
     this.#isGrowing = members.some(
@@ -79,7 +82,8 @@ export class Budget {
   }
 
   /** Undefined if it has only to wait its turn. */
-  take(reason: RetireReason, isRemoval: boolean, { node }: MatchedMember): Slot | Obstacle | undefined {
+  take(reason: RetireReason, isRemoval: boolean, matched: MatchedMember): Slot | Obstacle | undefined {
+    const { member, node } = matched;
     const free = this.#free;
     if (isRemoval) return free.remove-- > 0 ? { way: "remove" } : undefined;
     const isRepair = reason === "Unhealthy";
@@ -87,10 +91,9 @@ export class Budget {
     // When the autoscaler gives up on its own increase, it takes back whatever is booting.
     if ((isRepair && free.repair <= 0) || this.#isGrowing || isBackingOff) return undefined;
     const hasRoom = this.#maySurge && free.room > 0;
-    // A Node that is dead is unavailable already.
-    const slot =
-      this.#takeSurge(hasRoom) ??
-      (free.inPlace-- > 0 || (isRepair && !isReady(node)) ? { way: "in-place" as const } : undefined);
+    // A Node that is dead is unavailable already, and one with a stand-in has had its surge.
+    const isIdle = (isRepair && !isReady(node)) || (this.#stoodInFor.has(member.name) && !canTakePods(matched));
+    const slot = this.#takeSurge(hasRoom) ?? (free.inPlace-- > 0 || isIdle ? { way: "in-place" as const } : undefined);
     if (slot && isRepair) free.repair -= 1;
     this.#hasGiven ||= slot !== undefined;
     if (this.#hasGiven || hasRoom || this.#mayGoInPlace || this.group.record.retirements) return slot;

@@ -1,20 +1,11 @@
-import type { MatchedMember } from "../../../match/match-group.js";
 import { isLeaving } from "../../../model/member.js";
-import { hasTaint, isReady } from "../../../model/node.js";
-import { currentListing, nodesAreFresh, type Observations } from "../../../model/observations.js";
+import { currentListing, nodesAreFresh } from "../../../model/observations.js";
 import { formatDuration } from "../../../../support/duration.js";
-import { UNINITIALIZED_TAINT } from "../../../../support/node-marks.js";
 import { rulesOf } from "../../kinds/index.js";
 import { limitsOf } from "../../limits.js";
 import type { Step } from "../../step.js";
+import { unreadinessOf } from "./fitness.js";
 import { deadlineOf, toStep, undo, type Case, type Turn } from "./turn.js";
-
-const BOOT_TAINTS = [
-  UNINITIALIZED_TAINT,
-  "node.kubernetes.io/not-ready",
-  "node.kubernetes.io/unreachable",
-  "node.kubernetes.io/network-unavailable",
-];
 
 /** Adds a member for each retirement that waits for one. */
 export const addSuccessors: Step = {
@@ -39,21 +30,6 @@ export const addSuccessors: Step = {
     return { ...grown, retirements: next };
   },
 };
-
-/** Why pods cannot be moved to it yet. */
-export function unreadinessOf({ member, node }: MatchedMember, { config }: Observations): string | undefined {
-  if (!node || !isReady(node)) return `${member.name} has no Node that is Ready`;
-  if (!member.nodePrepared) return `${node.name} lacks the template's labels and taints`;
-  const taint = [...config.template.startupTaints.map(({ key }) => key), ...BOOT_TAINTS].find((key) =>
-    hasTaint(node, key),
-  );
-  if (taint !== undefined) return `${node.name} still has the taint ${taint}`;
-  const [resource] =
-    Object.entries(config.template.allocatable).find(
-      ([name, amount]) => name.includes("/") && amount > 0 && !node.allocatable[name],
-    ) ?? [];
-  return resource === undefined ? undefined : `${node.name} does not report ${resource} yet`;
-}
 
 export function launchingTurn(current: Case): Turn {
   const { retirement, successor, seen } = current;

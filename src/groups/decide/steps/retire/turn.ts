@@ -1,10 +1,8 @@
 import type { Member, Retirement } from "../../../../state/group-record.js";
 import type { MatchedGroup, MatchedMember } from "../../../match/match-group.js";
 import type { Action } from "../../../model/actions.js";
-import { isOngoing } from "../../../model/episode.js";
-import { hasJoined } from "../../../model/member.js";
-import { isReady } from "../../../model/node.js";
 import { timeIsUpAt, type Observations } from "../../../model/observations.js";
+import { canTakePods, mayStandIn } from "./fitness.js";
 
 /** One retirement with all that it is about. */
 export interface Case {
@@ -46,21 +44,9 @@ export function undo(
   step: "draining" | "spare",
 ): readonly Retirement[] {
   if (!successor || retirement.way !== "surge") return [];
-  const rollBack = {
-    member: successor.member.name,
-    reason: retirement.reason,
-    way: "roll-back",
-    since: seen.now,
-  } as const;
-  const mayBeOfUse = canTakePods(successor) || (isOngoing(group.record.outage) && hasJoined(successor.member));
-  return old && !canTakePods(old) && mayBeOfUse
-    ? [{ ...rollBack, step: "spare", standsInFor: old.member.name }]
-    : [{ ...rollBack, step }];
-}
-
-/** A Node stays Ready for most of a minute after its machine has gone, so the listing has a say too. */
-export function canTakePods({ machine, node }: MatchedMember): boolean {
-  return isReady(node) && machine !== undefined && !["stopping", "stopped", "failed"].includes(machine.state);
+  const standsIn = old && !canTakePods(old) && mayStandIn(successor, group, seen);
+  const about = { member: successor.member.name, reason: retirement.reason, returnsTo: old?.member.name };
+  return [{ ...about, way: "roll-back", step: standsIn ? "spare" : step, since: seen.now }];
 }
 
 /** A deadline counts from this process's start at the earliest, so that time in which nothing was tried does not. */
