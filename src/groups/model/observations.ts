@@ -109,8 +109,8 @@ export function nodesMayReturn(seen: Observations): boolean {
   return nodesAreStale(seen) && seen.nodes?.health.state !== "forbidden";
 }
 
-// When an API server is back, kubelets and controllers need some seconds to catch up, and our own writes are still to be made.
-const CATCH_UP_MS = 60_000;
+// When an API server is back, kubelets and controllers have to catch up. A controller manager has been seen to take 85 s.
+const CATCH_UP_MS = 3 * 60_000;
 
 /** When that much time is up. It is not in the first moments after a watch came back at `backAt`. */
 export function timeIsUpAt(since: number, limitMs: number, backAt: number): number {

@@ -126,6 +126,21 @@ describe("a successor that stands in for a dead member", () => {
     expect(fleet.cloud.destroyed).toMatchObject([{ name: successor }]);
   });
 
+  test("is not taken over by the replacement of a member that works", async () => {
+    const replace = replacing({ outdated: false, maxSurge: { count: 2 } });
+    const fleet = await startFleet("machines", 3, { replace });
+    const [old, other] = fleet.nodeNames;
+    fleet.cluster.annotate(old, { [REPLACE]: "" });
+    await fleet.until(() => fleet.members[0].retiring?.step === "Soaking");
+    fleet.hang(old);
+    await fleet.run(2 * SECOND);
+    fleet.cluster.annotate(old, { [HOLD]: "" });
+    await fleet.run(10 * SECOND);
+    fleet.cluster.annotate(other, { [REPLACE]: "" });
+    await fleet.until(() => !fleet.cloud.live().includes(other));
+    expect(fleet.members.filter(({ nodeReady }) => nodeReady)).toHaveLength(3);
+  });
+
   test("goes if an operator removes it", async () => {
     const { fleet, old, successor } = await standingIn();
     fleet.cluster.annotate(successor, { [REMOVE]: "" });

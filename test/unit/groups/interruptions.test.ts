@@ -87,10 +87,10 @@ describe("after the cluster could not be seen for longer than provisionTimeout",
   });
 
   test.each([
-    { registersAfter: 40, phase: "joined", failures: 0 },
-    { registersAfter: 80, phase: "joined", failures: 1 },
-  ])("a kubelet has a minute to register: after $registersAfter s, $failures failed", async (row) => {
-    const fleet = await startFleet("machines", 1, { maxSize: 2 });
+    { registersAfter: 160, phase: "joined", failures: 0 },
+    { registersAfter: 200, phase: "joined", failures: 1 },
+  ])("a kubelet has three minutes to register: after $registersAfter s, $failures failed", async (row) => {
+    const fleet = await startFleet("machines", 1, { maxSize: 2, provisionTimeoutMs: 4 * MINUTE });
     const [, { machineName }] = await fleet.increase(1).then(() => fleet.members);
     fleet.hang(machineName!, Infinity);
     await fleet.run(2 * SECOND);
@@ -104,12 +104,13 @@ describe("after the cluster could not be seen for longer than provisionTimeout",
     expect([fleet.phases[1], failures.length]).toEqual([row.phase, row.failures]);
   });
 
-  test("a soak goes on for a minute", async () => {
+  test("a soak goes on for three minutes", async () => {
     const { fleet, old } = await soaking("a new image");
     fleet.cluster.setStale(true);
     await fleet.run(2 * SOAK_MS);
     fleet.cluster.setStale(false);
-    await fleet.run(55 * SECOND);
+    await fleet.run(175 * SECOND);
+    expect(fleet.members.find(({ nodeName }) => nodeName === old)?.retiring?.message).toContain("could not be seen");
     expect(destroyedIn(fleet)).toEqual([]);
     await fleet.run(15 * SECOND);
     expect(destroyedIn(fleet)).toEqual([old]);

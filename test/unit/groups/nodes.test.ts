@@ -141,7 +141,7 @@ describe("joining", () => {
     await lab.pass(30 * MINUTE);
     expect(lab.phases).toEqual(["running"]);
     lab.cluster.setStale(false);
-    await lab.pass(61 * SECOND);
+    await lab.pass(3 * MINUTE + SECOND);
     expect(lab.phases).toEqual(["failed"]);
   });
 });

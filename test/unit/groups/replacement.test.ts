@@ -340,3 +340,27 @@ test("a rollout costs calls and stored bytes in proportion to the group", async 
   const [small, large] = [await costOf(100), await costOf(1000)];
   expect(large.map((cost, index) => cost / small[index] < 12)).toEqual([true, true, true]);
 }, 300_000);
+
+test.each([
+  { when: "before", made: ["v3"] },
+  { when: "after", made: ["v2", "v3"] },
+])("a scaling group's machine has the revision of its resize, if the next comes $when that", async ({ when, made }) => {
+  const fleet = await startFleet("scaling-group", 0, { ...image("v2"), maxSize: 1, replace: replacing() });
+  fleet.cloud.lagMs = 3 * SECOND;
+  await fleet.increase(1);
+  if (when === "after") await fleet.until(() => fleet.cloud.callsOf("resize").length > 0);
+  fleet.set(image("v3"));
+  await fleet.run(5 * MINUTE);
+  expect([...fleet.cloud.destroyed.map(({ image }) => image), ...fleet.images]).toEqual(made);
+});
+
+test("after a halt, the gap of a replacement in place is filled only once the failed machine is gone", async () => {
+  const replace = replacing({ maxSurge: { count: 0 }, maxUnavailable: { count: 1 } });
+  const fleet = await startFleet("machines", 3, { replace });
+  fleet.cloud.intercept = (operation, _name, apply) =>
+    operation === "delete" ? new Promise((resolve) => fleet.clock.after(5 * SECOND, () => resolve(apply()))) : apply();
+  fleet.set(image("never-joins"));
+  await fleet.until(() => fleet.view().rollout?.reason === "Halted");
+  await fleet.run(MINUTE);
+  expect([fleet.mostMachines, fleet.view().targetSize]).toEqual([3, 3]);
+});

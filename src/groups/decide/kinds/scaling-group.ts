@@ -79,7 +79,7 @@ export const scalingGroupRules: KindRules = {
 
 function syncWithBackend(group: MatchedGroup, seen: Observations): GroupRecord {
   if (!seen.listing) return group.record;
-  const record = failRefused(bindArrivals(group, seen), seen);
+  const record = withStamps(failRefused(bindArrivals(group, seen), seen), seen);
   const listing = settledListing(record, seen);
   if (!listing) return record;
   const agreed = record.resizePending ? confirmResize(record, listing, seen) : acceptSize(record, listing, seen);
@@ -87,6 +87,15 @@ function syncWithBackend(group: MatchedGroup, seen: Observations): GroupRecord {
   if (!error) return agreed;
   return mapPlaceholders(agreed, (member) =>
     member.accepted && !member.failure ? withChanges(member, { failure: failureOf(error) }) : member,
+  );
+}
+
+/** The backend makes a machine from the configuration that came with the resize, however late that machine appears. */
+function withStamps(record: GroupRecord, seen: Observations): GroupRecord {
+  if (!record.resizePending) return record;
+  const changes = { stamp: stampOf(seen.config), revision: seen.config.legacyRevision };
+  return mapPlaceholders(record, (member) =>
+    seen.attempts.isUntried(member.name) ? withChanges(member, changes) : member,
   );
 }
 
@@ -161,7 +170,6 @@ function bindArrivals({ record, strays }: MatchedGroup, seen: Observations): Gro
   const isIdle = ({ machine, node }: Stray): boolean =>
     !node && (nodesAreFresh(seen) || machine.state === "starting" || machine.state === "failed");
 
-  const stamp = stampOf(seen.config);
   const bound = new Map<Member, string>();
   const strayNames = new Set(strays.map(({ machine }) => machine.name));
   // One listing that lacks a stranger is no reason to leave it out of a resize.
@@ -183,7 +191,7 @@ function bindArrivals({ record, strays }: MatchedGroup, seen: Observations): Gro
   }
   const members = record.members.map((member) =>
     bound.has(member)
-      ? withChanges(member, { machineName: bound.get(member), accepted: true, failure: undefined, stamp })
+      ? withChanges(member, { machineName: bound.get(member), accepted: true, failure: undefined })
       : member,
   );
   return withChanges(record, {

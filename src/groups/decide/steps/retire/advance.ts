@@ -16,7 +16,7 @@ import { obstacleToRepair } from "./health.js";
 import { restartTurn } from "./restart.js";
 import { soakingTurn } from "./soak.js";
 import { spareTurn, standInTurn } from "./spare.js";
-import { launchingTurn, successorFailed } from "./successor.js";
+import { isRollingBack, launchingTurn, successorFailed } from "./successor.js";
 import { deadlineOf, toStep, undo, type Case, type Turn } from "./turn.js";
 
 /** Takes each retirement that has begun one step further. */
@@ -79,8 +79,10 @@ function turnOf(current: Case): Turn {
   if (wasInterrupted(current)) return toStep(current, way === "surge" && step === "soaking" ? "draining" : step);
 
   const isRefilling = way === "in-place" && (step === "launching" || step === "soaking");
-  if (isRefilling)
-    return isHalted(current) && retirement.successor === undefined ? { next: [] } : withSuccessorTurn(current);
+  if (isRefilling) {
+    const leavesGap = isHalted(current) && retirement.successor === undefined && !isRollingBack(group, seen);
+    return leavesGap ? { next: [] } : withSuccessorTurn(current);
+  }
   // It makes no difference who deleted it, except that the autoscaler wants no successor.
   if (!old) return way === "in-place" && step === "deleting" ? toStep(current, "launching") : { next: [] };
   if (isLeaving(old.member)) return way === "in-place" && step !== "deleting" ? { next: [] } : {};

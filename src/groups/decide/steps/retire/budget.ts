@@ -9,8 +9,8 @@ import type { Obstacle } from "../../../types.js";
 import { rulesOf } from "../../kinds/index.js";
 import { JUST_SWITCHED_OFF } from "../../kinds/pool-hosts.js";
 import { limitsOf } from "../../limits.js";
-import { canTakePods } from "./fitness.js";
 import { obstacleToRepair } from "./health.js";
+import { lacksWayBack } from "./spare.js";
 
 // The autoscaler stops using a group when the nodes that are missing, and that it did not ask for, are more than 3
 // and more than 45% of those that have registered.
@@ -23,7 +23,8 @@ export type Slot = Pick<Retirement, "way" | "successor">;
 export class Budget {
   readonly #free: { surge: number; inPlace: number; remove: number; repair: number; room: number; booting: number };
   readonly #spares: string[];
-  readonly #stoodInFor: ReadonlySet<string | undefined>;
+  /** By the member that each stands in for, which alone may take it over. */
+  readonly #standIns: ReadonlyMap<string | undefined, string>;
   readonly #maySurge: boolean;
   readonly #mayGoInPlace: boolean;
   readonly #isGrowing: boolean;
@@ -56,10 +57,13 @@ export class Budget {
     };
     this.#mayGoInPlace = maxUnavailable > 0;
     this.#maySurge = maxSurge > 0 && seen.now >= (rollout?.fullUntil ?? 0);
-    this.#spares = retirements
-      .filter(({ step, member }) => step === "spare" && this.#isFit(memberNamed(group, member)))
+    const spares = retirements.filter(({ step }) => step === "spare");
+    this.#spares = spares
+      .filter((each) => !lacksWayBack(each, group) && this.#isFit(memberNamed(group, each.member)))
       .map(({ member }) => member);
-    this.#stoodInFor = new Set(retirements.filter(({ step }) => step === "spare").map(({ returnsTo }) => returnsTo));
+    this.#standIns = new Map(
+      spares.filter((each) => lacksWayBack(each, group)).map(({ returnsTo, member }) => [returnsTo, member]),
+    );
     const successors = successorsOf(record);
     // One that cannot be timed out, because its Node is in doubt, must not hold a rollout up for ever.
     this.#isGrowing = members.some(
@@ -82,8 +86,7 @@ export class Budget {
   }
 
   /** Undefined if it has only to wait its turn. */
-  take(reason: RetireReason, isRemoval: boolean, matched: MatchedMember): Slot | Obstacle | undefined {
-    const { member, node } = matched;
+  take(reason: RetireReason, isRemoval: boolean, { member, node }: MatchedMember): Slot | Obstacle | undefined {
     const free = this.#free;
     if (isRemoval) return free.remove-- > 0 ? { way: "remove" } : undefined;
     const isRepair = reason === "Unhealthy";
@@ -91,9 +94,11 @@ export class Budget {
     // When the autoscaler gives up on its own increase, it takes back whatever is booting.
     if ((isRepair && free.repair <= 0) || this.#isGrowing || isBackingOff) return undefined;
     const hasRoom = this.#maySurge && free.room > 0;
+    const standIn = this.#standIns.get(member.name);
     // A Node that is dead is unavailable already, and one with a stand-in has had its surge.
-    const isIdle = (isRepair && !isReady(node)) || (this.#stoodInFor.has(member.name) && !canTakePods(matched));
-    const slot = this.#takeSurge(hasRoom) ?? (free.inPlace-- > 0 || isIdle ? { way: "in-place" as const } : undefined);
+    const isIdle = (isRepair && !isReady(node)) || standIn !== undefined;
+    const slot =
+      this.#takeSurge(hasRoom, standIn) ?? (free.inPlace-- > 0 || isIdle ? { way: "in-place" as const } : undefined);
     if (slot && isRepair) free.repair -= 1;
     this.#hasGiven ||= slot !== undefined;
     if (this.#hasGiven || hasRoom || this.#mayGoInPlace || this.group.record.retirements) return slot;
@@ -106,9 +111,9 @@ export class Budget {
     };
   }
 
-  #takeSurge(hasRoom: boolean): Slot | undefined {
+  #takeSurge(hasRoom: boolean, standIn: string | undefined): Slot | undefined {
     const free = this.#free;
-    const successor = this.#spares.shift();
+    const successor = this.#isFit(memberNamed(this.group, standIn)) ? standIn : this.#spares.shift();
     if (successor !== undefined) return { way: "surge", successor };
     if (!hasRoom || free.surge <= 0 || free.booting <= 0) return undefined;
     free.surge -= 1;

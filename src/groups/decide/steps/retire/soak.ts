@@ -15,8 +15,9 @@ export function soakingTurn(current: Case): Turn {
   const { way, since, workloads = [] } = retirement;
   const { soakMs } = seen.config.replace;
   const endsAt = retirement.reason === "Unhealthy" ? since : timeIsUpAt(since, soakMs, seen.podsBackAt);
+  const delay = endsAt > since + soakMs ? "it goes on, since the pods could not be seen for a while" : undefined;
   const passed = (): Turn => (way === "surge" && old ? destroy(current, old, since) : { next: [] });
-  if (workloads.length === 0) return seen.now >= endsAt ? passed() : { wakeAt: endsAt };
+  if (workloads.length === 0) return seen.now >= endsAt ? passed() : { message: delay, wakeAt: endsAt };
 
   const subject = lookSubjectOf(retirement);
   const action: Action = { operation: "examine", subject, workloads };
@@ -45,7 +46,7 @@ export function soakingTurn(current: Case): Turn {
   return {
     next: noted === retirement ? undefined : [noted],
     action: seen.now >= lookAt ? action : undefined,
-    message: doubt?.message,
+    message: doubt?.message ?? delay,
     wakeAt: lookAt,
   };
 }

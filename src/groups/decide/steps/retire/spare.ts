@@ -50,7 +50,7 @@ export function standInTurn(current: Case, matched: MatchedMember): Turn | undef
   if (wakeAt && seen.now >= wakeAt) return unlinked;
   return {
     next: noted === retirement ? undefined : [noted],
-    message: `it stands in for ${old?.node?.name ?? returnsTo}, which cannot take its pods`,
+    message: `it stands in for ${old?.node?.name ?? returnsTo}, which cannot take its pods; mend, replace or remove that`,
     isBlocked: true,
     wakeAt,
   };

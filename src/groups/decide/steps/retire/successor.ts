@@ -1,9 +1,10 @@
+import { memberNamed } from "../../../match/match-group.js";
 import { isLeaving } from "../../../model/member.js";
 import { currentListing, nodesAreFresh } from "../../../model/observations.js";
 import { formatDuration } from "../../../../support/duration.js";
 import { rulesOf } from "../../kinds/index.js";
 import { limitsOf } from "../../limits.js";
-import type { Step } from "../../step.js";
+import { oncePerPass, type Step } from "../../step.js";
 import { unreadinessOf } from "./fitness.js";
 import { deadlineOf, toStep, undo, type Case, type Turn } from "./turn.js";
 
@@ -15,8 +16,7 @@ export const addSuccessors: Step = {
     const { retirements = [], rollout } = record;
     const mayAdd =
       !seen.config.paused && nodesAreFresh(seen) && currentListing(seen) && seen.now >= (rollout?.notBefore ?? 0);
-    // In place, a successor that failed must be gone first, or there would be a machine too many.
-    const isClear = !retirements.some(({ way, step }) => way === "roll-back" && step !== "spare");
+    const isClear = !isRollingBack(group, seen);
     const waiting = retirements.filter(
       ({ step, successor, way }) => step === "launching" && successor === undefined && (isClear || way === "surge"),
     );
@@ -30,6 +30,13 @@ export const addSuccessors: Step = {
     return { ...grown, retirements: next };
   },
 };
+
+/** In place, a successor that failed must be gone before its gap is filled, or there would be a machine too many. */
+export const isRollingBack = oncePerPass((group): boolean =>
+  (group.record.retirements ?? []).some(
+    ({ way, step, member }) => way === "roll-back" && step !== "spare" && memberNamed(group, member) !== undefined,
+  ),
+);
 
 export function launchingTurn(current: Case): Turn {
   const { retirement, successor, seen } = current;
