@@ -154,6 +154,17 @@ describe("a host that is switched on", () => {
     expect((await powerOnAndJoin(lab)).machineName).toBe("c");
   });
 
+  test("by an earlier process is not switched off undrained while its Node has pods", async () => {
+    const lab = await poolLab().start();
+    lab.cluster.pods.place("a");
+    await lab.pass(MINUTE);
+    await lab.grow(1);
+    await lab.start();
+    await lab.delete(fake(lab.members[0]));
+    await lab.pass(MINUTE);
+    expect(lab.cloud.live()).toEqual(["a"]);
+  });
+
   test("and is refused by its BMC fails at once", async () => {
     const lab = await poolLab().start();
     lab.cloud.intercept = (operation, _name, apply) =>

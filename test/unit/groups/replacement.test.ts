@@ -348,7 +348,7 @@ test.each([
   const fleet = await startFleet("scaling-group", 0, { ...image("v2"), maxSize: 1, replace: replacing() });
   fleet.cloud.lagMs = 3 * SECOND;
   await fleet.increase(1);
-  if (when === "after") await fleet.until(() => fleet.cloud.callsOf("resize").length > 0);
+  while (when === "after" && fleet.cloud.callsOf("resize").length === 0) await fleet.pass(10);
   fleet.set(image("v3"));
   await fleet.run(5 * MINUTE);
   expect([...fleet.cloud.destroyed.map(({ image }) => image), ...fleet.images]).toEqual(made);

@@ -136,8 +136,10 @@ function judgePods(stop: Stop, pods: readonly BoundPod[] | undefined): Withheld 
 /** A pod that was bound at this time or later keeps the machine. */
 function podsCountFrom({ matched, seen, askedAt, isSaved, isOld, retirement }: Stop): number {
   const { member, node, contested } = matched;
-  // The pods of a host's last boot are bound to its Node until that is Ready again.
-  if (!node && contested === undefined && nodesAreFresh(seen)) return member.requestedAt;
+  // The pods of a host's last boot are bound to its Node until that is Ready again. But a member from a backup may have
+  // been at work for long, and the time of its request proves nothing if the clock has been set back.
+  if (!node && contested === undefined && nodesAreFresh(seen))
+    return member.requestedAt > seen.loadedAt ? member.requestedAt : -Infinity;
   // Only the drain of a dead Node leaves pods behind, and they are at work again if it has come back.
   if (member.removal?.undrained || isOld || (retirement?.step === "deleting" && isReady(node))) return -Infinity;
   // A pod's time is known only roughly. In a first call that follows its request at once, the caller gets the benefit.

@@ -20,7 +20,6 @@ import {
   nodesAreFresh,
   type Observations,
 } from "../../model/observations.js";
-import { stampOf } from "../../model/revision.js";
 import type { TimedListing } from "../../model/timed-listing.js";
 import { machinesRules } from "./machines.js";
 import type { KindRules } from "./rules.js";
@@ -79,7 +78,7 @@ export const scalingGroupRules: KindRules = {
 
 function syncWithBackend(group: MatchedGroup, seen: Observations): GroupRecord {
   if (!seen.listing) return group.record;
-  const record = withStamps(failRefused(bindArrivals(group, seen), seen), seen);
+  const record = failRefused(bindArrivals(group, seen), seen);
   const listing = settledListing(record, seen);
   if (!listing) return record;
   const agreed = record.resizePending ? confirmResize(record, listing, seen) : acceptSize(record, listing, seen);
@@ -87,15 +86,6 @@ function syncWithBackend(group: MatchedGroup, seen: Observations): GroupRecord {
   if (!error) return agreed;
   return mapPlaceholders(agreed, (member) =>
     member.accepted && !member.failure ? withChanges(member, { failure: failureOf(error) }) : member,
-  );
-}
-
-/** The backend makes a machine from the configuration that came with the resize, however late that machine appears. */
-function withStamps(record: GroupRecord, seen: Observations): GroupRecord {
-  if (!record.resizePending) return record;
-  const changes = { stamp: stampOf(seen.config), revision: seen.config.legacyRevision };
-  return mapPlaceholders(record, (member) =>
-    seen.attempts.isUntried(member.name) ? withChanges(member, changes) : member,
   );
 }
 

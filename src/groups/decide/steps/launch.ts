@@ -42,12 +42,16 @@ function needsStart({ member, machine, contested }: MatchedMember, seen: Observa
   return seen.attempts.isUntried(member.name) || listedSince(seen, lastTriedAt);
 }
 
-/** A create that finishes a machine which is half made does not change what that was made from. */
+/**
+ * A create that finishes a machine which is half made does not change what that was made from. Nor does anything change
+ * a placeholder's once its resize has gone out, however late the machine appears.
+ */
 function needsStamp(matched: MatchedMember, group: MatchedGroup, seen: Observations): boolean {
   const { member, machine } = matched;
   if (!needsStart(matched, seen) || seen.attempts.isBusy(member.name) || member.stamp === stampOf(seen.config))
     return false;
-  return rulesOf(group).isAbsent(machine) || seen.attempts.isUntried(member.name);
+  const isMadeAfresh = member.machineName !== undefined && rulesOf(group).isAbsent(machine);
+  return isMadeAfresh || seen.attempts.isUntried(member.name);
 }
 
 function withStart(member: Member, seen: Observations): Member {

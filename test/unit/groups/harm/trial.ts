@@ -60,6 +60,8 @@ export class Trial {
   #namedBackup = new Map<string, string>();
   #darkSince?: number;
   #wasDarkForLong = false;
+  #pausedSince?: number;
+  #wasPausedForLong = false;
   #holds = 0;
   #isElsewhere = false;
   #listingLied = false;
@@ -418,6 +420,8 @@ export class Trial {
     const auditor = this.#auditor;
     const addresses = cloud.machines.flatMap(({ address }) => address ?? []);
     this.#wasDarkForLong ||= this.lab.clock.now() > (this.#darkSince ?? Infinity) + TOMBSTONE_MS;
+    this.#wasPausedForLong ||= this.lab.clock.now() > (this.#pausedSince ?? Infinity) + TOMBSTONE_MS;
+    this.#pausedSince = this.#paused.size > 0 ? (this.#pausedSince ?? this.lab.clock.now()) : undefined;
     // The stated limits: the record is out of date and the listing too, or a vanished machine outlasts its tombstone.
     auditor.check(
       new Set(addresses).size === addresses.length ||
@@ -431,7 +435,9 @@ export class Trial {
       this.lab.isRunning && !this.#isElsewhere
         ? this.lab.members.filter(({ phase }) => phase === "deleting").length
         : Infinity;
-    const refills = auditor.hadRequest || auditor.cancelled.size > 0 ? going : 0;
+    // If that removal is then taken back, both stay.
+    const takenBack = this.lab.events.filter(({ type }) => type === "RemovalCancelled").length;
+    const refills = auditor.hadRequest || auditor.cancelled.size > 0 ? going + takenBack : 0;
     const isKnown = this.isStanding && this.lab.view()?.notLoaded === undefined;
     auditor.check(
       !isKnown || cloud.live().length <= STANDING_SIZE + maxSurge + refills + this.#holds,
@@ -489,12 +495,12 @@ export class Trial {
     const strangers = new Set(
       lab.cloud.machines.filter(({ name }) => unmatched.has(name)).map((machine) => this.#site.nodeOf(machine)?.name),
     );
-    // A Node whose machine went while its record was lost is nobody's any more.
+    // A Node whose machine went while its record was lost, or whose tombstone ran out in a pause, is nobody's any more.
     const nodes = [...lab.cluster.nodes.values()].filter(
       (node) =>
         node.name !== FOREIGN_NODE &&
         !strangers.has(node.name) &&
-        (!this.#auditor.wasRestored || this.#site.machineOf(node)),
+        (!(this.#auditor.wasRestored || this.#wasPausedForLong) || this.#site.machineOf(node)),
     );
     const isInDoubt = ids.some((id) => lab.view(id).members.some(({ trouble }) => trouble?.startsWith("system UUID")));
     const mustBeAnswered = this.isStanding && !isInDoubt;
@@ -510,7 +516,8 @@ export class Trial {
       return [
         notLoaded,
         stalled,
-        rollout?.reason === "Replacing" || (this.isStanding && !rollout?.message.includes("system UUID"))
+        rollout?.reason === "Replacing" ||
+        (this.isStanding && !rollout?.message.includes("system UUID") && !(isInDoubt && rollout?.reason === "Outdated"))
           ? rollout
           : undefined,
         ...live.filter(({ name }) => !known.has(name)).map(({ name }) => `${name} has leaked`),
