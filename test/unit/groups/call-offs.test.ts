@@ -93,12 +93,22 @@ describe("a successor that stands in for a dead member", () => {
     expect([fleet.cloud.live(), fleet.cloud.callsOf("create").length, fleet.marks]).toEqual([[successor], 2, []]);
   });
 
-  test.each(askers)("goes once %s has made a member from a newer revision", async (_how, ask) => {
-    const { fleet, old } = await standingIn();
+  test.each(askers)("is taken over by %s even if it is outdated", async (_how, ask) => {
+    const { fleet, old, successor } = await standingIn();
     fleet.set(image("v2"));
     ask(fleet, old);
     await fleet.run(15 * MINUTE);
-    expect([fleet.images, fleet.marks, fleet.mostMachines]).toEqual([["v2"], [], 2]);
+    expect([fleet.cloud.live(), fleet.marks, fleet.mostMachines]).toEqual([[successor], [], 2]);
+  });
+
+  test.each([
+    { next: "v2", left: "v2", reason: undefined },
+    { next: "crashes", left: "v1", reason: "Halted" },
+  ])("is replaced with a soak like any member in a rollout of $next", async ({ next, left, reason }) => {
+    const { fleet } = await standingIn();
+    fleet.set({ ...image(next), replace: replacing() });
+    await fleet.run(15 * MINUTE);
+    expect([fleet.images, fleet.view().rollout?.reason, fleet.mostMachines]).toEqual([[left], reason, 2]);
   });
 
   test("stays, with no further machine, if an operator removes the dead member", async () => {
@@ -126,8 +136,8 @@ describe("a successor that stands in for a dead member", () => {
     expect(fleet.cloud.destroyed).toMatchObject([{ name: successor }]);
   });
 
-  test("is not taken over by the replacement of a member that works", async () => {
-    const replace = replacing({ outdated: false, maxSurge: { count: 2 } });
+  test("is not taken over by the replacement of a member that works, which says that it waits for room", async () => {
+    const replace = replacing({ outdated: false });
     const fleet = await startFleet("machines", 3, { replace });
     const [old, other] = fleet.nodeNames;
     fleet.cluster.annotate(old, { [REPLACE]: "" });
@@ -137,6 +147,9 @@ describe("a successor that stands in for a dead member", () => {
     fleet.cluster.annotate(old, { [HOLD]: "" });
     await fleet.run(10 * SECOND);
     fleet.cluster.annotate(other, { [REPLACE]: "" });
+    await fleet.run(MINUTE);
+    expect(fleet.members[1].retiring).toMatchObject({ step: "Waiting", message: expect.stringContaining("stands in") });
+    fleet.set({ replace: { ...replace, maxSurge: { count: 2 } } });
     await fleet.until(() => !fleet.cloud.live().includes(other));
     expect(fleet.members.filter(({ nodeReady }) => nodeReady)).toHaveLength(3);
   });

@@ -21,12 +21,14 @@ async function soaking(asker: string) {
 const destroyedIn = ({ cloud }: Fleet) => cloud.destroyed.map(({ name }) => name);
 
 describe.each(Object.keys(askers))("in a replacement that %s asked for", (asker) => {
-  test("a successor that is unready for a moment, late in a long soak, is kept", async () => {
+  test("a successor that is unready for a moment, late in a long soak, is kept and soaks afresh", async () => {
     const { fleet, old, successor } = await soaking(asker);
     await fleet.run(3 * MINUTE);
     fleet.hang(successor);
     await fleet.run(20 * SECOND);
     fleet.hung.clear();
+    await fleet.run(SOAK_MS - 10 * SECOND);
+    expect(destroyedIn(fleet)).toEqual([]);
     await fleet.until(() => destroyedIn(fleet).length > 0);
     expect(destroyedIn(fleet)).toEqual([old]);
   });

@@ -76,7 +76,7 @@ function turnOf(current: Case): Turn {
   if (!seen.nodes) return { next: [] };
   if (!nodesAreFresh(seen)) return { message: "the Node watch is not fresh", isBlocked: true };
   if (way === "restart") return restartTurn(current);
-  if (wasInterrupted(current)) return toStep(current, way === "surge" && step === "soaking" ? "draining" : step);
+  if (wasInterrupted(current)) return afresh(current);
 
   const isRefilling = way === "in-place" && (step === "launching" || step === "soaking");
   if (isRefilling) {
@@ -105,16 +105,19 @@ function withSuccessorTurn(current: Case): Turn {
   const { retirement, old, successor, seen } = current;
   const isSurge = retirement.way === "surge";
   if (retirement.step === "launching") {
-    // The configuration has moved on, so the pods would only have to move again.
+    // The configuration has moved on, so the pods would only have to move again. But a stand-in has them already.
     const isStale = isSurge && successor && isOutdated(successor.member.stamp, seen.config);
-    return isStale ? { next: undo(current, "draining") } : launchingTurn(current);
+    const standsIn = old && successor && !canTakePods(old) && canTakePods(successor);
+    return isStale && !standsIn ? { next: undo(current, "draining") } : launchingTurn(current);
   }
   if (!successor || isLeaving(successor.member)) return { next: undo(current, "draining") };
   const unreadiness = unreadinessOf(successor, seen);
   if (unreadiness !== undefined) return unfitTurn(current, unreadiness);
   // Its pods were down with it, which says nothing of its image.
   if (retirement.unfitSince !== undefined)
-    return { next: [{ ...retirement, unfitSince: undefined, suspects: undefined }] };
+    return retirement.step === "soaking"
+      ? afresh(current)
+      : { next: [{ ...retirement, unfitSince: undefined, suspects: undefined }] };
   return retirement.step === "draining" && old ? drainingTurn(current, old) : soakingTurn(current);
 }
 
@@ -126,6 +129,12 @@ function unfitTurn(current: Case, message: string): Turn {
   if (isOngoing(group.record.outage)) return { message, isBlocked: true };
   const wakeAt = deadlineOf(unfitSince, seen.config.provisionTimeoutMs, seen);
   return seen.now >= wakeAt ? successorFailed(current, { message }) : { message, isBlocked: true, wakeAt };
+}
+
+/** Begins the step again. A surge's soak counts from when the old Node was seen empty, so that is looked at first. */
+function afresh(current: Case): Turn {
+  const { way, step } = current.retirement;
+  return toStep(current, way === "surge" && step === "soaking" ? "draining" : step);
 }
 
 /** The time of an outage counts neither as a soak nor against a successor or its pods, so the step begins afresh. */

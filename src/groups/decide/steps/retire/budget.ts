@@ -9,6 +9,7 @@ import type { Obstacle } from "../../../types.js";
 import { rulesOf } from "../../kinds/index.js";
 import { JUST_SWITCHED_OFF } from "../../kinds/pool-hosts.js";
 import { limitsOf } from "../../limits.js";
+import { canTakePods } from "./fitness.js";
 import { obstacleToRepair } from "./health.js";
 import { lacksWayBack } from "./spare.js";
 
@@ -25,6 +26,7 @@ export class Budget {
   readonly #spares: string[];
   /** By the member that each stands in for, which alone may take it over. */
   readonly #standIns: ReadonlyMap<string | undefined, string>;
+  readonly #maxSurge: number;
   readonly #maySurge: boolean;
   readonly #mayGoInPlace: boolean;
   readonly #isGrowing: boolean;
@@ -56,6 +58,7 @@ export class Budget {
         count(({ step }) => step === "launching"),
     };
     this.#mayGoInPlace = maxUnavailable > 0;
+    this.#maxSurge = maxSurge;
     this.#maySurge = maxSurge > 0 && seen.now >= (rollout?.fullUntil ?? 0);
     const spares = retirements.filter(({ step }) => step === "spare");
     this.#spares = spares
@@ -94,13 +97,19 @@ export class Budget {
     // When the autoscaler gives up on its own increase, it takes back whatever is booting.
     if ((isRepair && free.repair <= 0) || this.#isGrowing || isBackingOff) return undefined;
     const hasRoom = this.#maySurge && free.room > 0;
-    const standIn = this.#standIns.get(member.name);
-    // A Node that is dead is unavailable already, and one with a stand-in has had its surge.
-    const isIdle = (isRepair && !isReady(node)) || standIn !== undefined;
+    // A Node that is dead is unavailable already.
     const slot =
-      this.#takeSurge(hasRoom, standIn) ?? (free.inPlace-- > 0 || isIdle ? { way: "in-place" as const } : undefined);
+      this.#takeSurge(hasRoom, this.#standIns.get(member.name)) ??
+      (free.inPlace-- > 0 || (isRepair && !isReady(node)) ? { way: "in-place" as const } : undefined);
     if (slot && isRepair) free.repair -= 1;
     this.#hasGiven ||= slot !== undefined;
+    if (!slot && !this.#mayGoInPlace && this.#standIns.size >= this.#maxSurge) {
+      const [name] = this.#standIns.values();
+      return {
+        reason: "Blocked",
+        message: `replace.maxSurge is used up by ${name}, which stands in for another member`,
+      };
+    }
     if (this.#hasGiven || hasRoom || this.#mayGoInPlace || this.group.record.retirements) return slot;
     const idle = rulesOf(this.group).idleHosts(this.group, this.seen);
     if (idle.some(({ obstacle }) => obstacle === JUST_SWITCHED_OFF)) return undefined;
@@ -113,7 +122,8 @@ export class Budget {
 
   #takeSurge(hasRoom: boolean, standIn: string | undefined): Slot | undefined {
     const free = this.#free;
-    const successor = this.#isFit(memberNamed(this.group, standIn)) ? standIn : this.#spares.shift();
+    const matched = memberNamed(this.group, standIn);
+    const successor = matched && canTakePods(matched) ? standIn : this.#spares.shift();
     if (successor !== undefined) return { way: "surge", successor };
     if (!hasRoom || free.surge <= 0 || free.booting <= 0) return undefined;
     free.surge -= 1;
