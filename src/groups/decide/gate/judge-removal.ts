@@ -49,6 +49,8 @@ interface Stop {
   readonly isSaved: boolean;
   readonly isOld: boolean;
   readonly isOff: boolean;
+  /** Whether it is off, and that is all that it is to become, as with a host. */
+  readonly isDone: boolean;
   readonly retirement: Retirement | undefined;
 }
 
@@ -71,6 +73,7 @@ export function judgeStop(
     isSaved: askedAt < seen.loadedAt,
     isOld: askedAt < seen.loadedAt - SAVED_REMOVAL_IS_RECENT_MS,
     isOff,
+    isDone: isOff && rulesOf(group).isAbsent(machine),
     retirement: retirementOf(group.record, member.name),
   };
   if (isOff && !isReady(node)) return judgeIdle(stop);
@@ -78,18 +81,17 @@ export function judgeStop(
   return judgeRetirement(stop) ?? judgeNode(stop) ?? judgePods(stop, pods) ?? judgeUnseen(stop, pods, look?.error);
 }
 
-/** A machine that is off runs nothing. Unless off is all that it is to become, it still has its disks to lose. */
+/** A machine that is off runs nothing. Until it is deleted, it still has its disks to lose. */
 function judgeIdle(stop: Stop): Withheld | undefined {
-  const { matched, group, seen } = stop;
-  const withheld = rulesOf(group).isAbsent(matched.machine) ? undefined : (judgeRetirement(stop) ?? judgeNode(stop));
+  const { matched, seen, isDone } = stop;
+  const withheld = isDone ? undefined : (judgeRetirement(stop) ?? judgeNode(stop));
   const isListed = listedSince(seen, matched.member.removal?.askedAt ?? seen.loadedAt);
   return withheld ?? (isListed ? undefined : wait("it has not been listed since"));
 }
 
 /** A policy or an operator must still want it. */
 function judgeRetirement(stop: Stop): Withheld | undefined {
-  const { matched, group, seen, isOff, retirement } = stop;
-  const isDone = isOff && rulesOf(group).isAbsent(matched.machine);
+  const { matched, group, seen, isOff, isDone, retirement } = stop;
   if (retirement?.step !== "deleting" || (isDone && !isHeld(matched.node))) return undefined;
   if (nodesMayReturn(seen)) return wait("the Node watch is not fresh");
   const callOff = matched.node && (reasonToCallOff(retirement, matched, group, seen) ?? reasonToKeep(stop));

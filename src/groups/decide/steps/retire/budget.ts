@@ -23,9 +23,9 @@ export type Slot = Pick<Retirement, "way" | "successor">;
 /** How many retirements may begin in one pass, and in which way. Each `take` uses up what it gives. */
 export class Budget {
   readonly #free: { surge: number; inPlace: number; remove: number; repair: number; room: number; booting: number };
-  readonly #spares: string[];
+  readonly #spares: string[] = [];
   /** By the member that each stands in for, which alone may take it over. */
-  readonly #standIns: ReadonlyMap<string | undefined, string>;
+  readonly #standIns = new Map<string | undefined, string>();
   readonly #maxSurge: number;
   readonly #maySurge: boolean;
   readonly #mayGoInPlace: boolean;
@@ -60,13 +60,10 @@ export class Budget {
     this.#mayGoInPlace = maxUnavailable > 0;
     this.#maxSurge = maxSurge;
     this.#maySurge = maxSurge > 0 && seen.now >= (rollout?.fullUntil ?? 0);
-    const spares = retirements.filter(({ step }) => step === "spare");
-    this.#spares = spares
-      .filter((each) => !lacksWayBack(each, group) && this.#isFit(memberNamed(group, each.member)))
-      .map(({ member }) => member);
-    this.#standIns = new Map(
-      spares.filter((each) => lacksWayBack(each, group)).map(({ returnsTo, member }) => [returnsTo, member]),
-    );
+    for (const spare of retirements.filter(({ step }) => step === "spare")) {
+      if (lacksWayBack(spare, group)) this.#standIns.set(spare.returnsTo, spare.member);
+      else if (this.#isFit(memberNamed(group, spare.member))) this.#spares.push(spare.member);
+    }
     const successors = successorsOf(record);
     // One that cannot be timed out, because its Node is in doubt, must not hold a rollout up for ever.
     this.#isGrowing = members.some(
