@@ -69,6 +69,8 @@ export function describeScalingScenarios(backendOf: () => ScenarioBackend) {
       async () => {
         const { machines, serve } = prepare("scaled");
         const kubellows = await serve();
+        // The port opens before a slow first listing ends, and the autoscaler would log the refusals until then.
+        await inTime(() => kubellows.client.refresh());
         const autoscaler = await startAutoscaler({ kubeconfig: cluster.plane.kubeconfig, address: kubellows.address });
         await cluster.objects.runPods("app", 2, POD);
         await cluster.objects.readyPods(2);
